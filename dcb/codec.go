@@ -1,0 +1,148 @@
+package dcb
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+type (
+	tagger    interface{ Tags() []Tag }
+	streamer  interface{ Stream() string }
+	versioner interface{ EventVersion() int }
+	upcaster  interface {
+		Upcast(version int, data []byte) error
+	}
+)
+
+// shape is how a Go type is stored.
+type shape struct {
+	stream, name string
+	version      int
+}
+
+func shapeOf(payload Payload) shape {
+	s := shape{stream: DomainStream, name: payload.EventType(), version: 1}
+	if p, ok := payload.(streamer); ok && p.Stream() != "" {
+		s.stream = p.Stream()
+	}
+	if p, ok := payload.(versioner); ok {
+		s.version = p.EventVersion()
+	}
+	return s
+}
+
+// readableShape returns E's shape, or why events cannot be read into E.
+func readableShape[E Payload]() (shape, error) {
+	goType := reflect.TypeFor[E]()
+	if kind := goType.Kind(); kind == reflect.Pointer || kind == reflect.Interface {
+		return shape{}, invalid("event type %s is a pointer or an interface: name the struct itself", goType)
+	}
+	var zero E
+	s := shapeOf(zero)
+	if _, upcasts := any(&zero).(upcaster); s.version > 1 && !upcasts {
+		return s, invalid("event type %s is at version %d: give it a method Upcast(version int, data []byte) error on its pointer", goType, s.version)
+	}
+	return s, s.check(zero)
+}
+
+// check catches the slips that would otherwise store an event silently wrong.
+func (s shape) check(payload Payload) error {
+	if s.version < 1 {
+		return invalid("event type %T has version %d: versions count from 1", payload, s.version)
+	}
+	if err := checkName("type", s.name); err != nil {
+		return invalid("event type %T: %w", payload, err)
+	}
+	goType := reflect.TypeOf(payload)
+	pointer := reflect.PointerTo(goType)
+	for _, optional := range [...]reflect.Type{reflect.TypeFor[tagger](), reflect.TypeFor[streamer](), reflect.TypeFor[versioner]()} {
+		if pointer.Implements(optional) && !goType.Implements(optional) {
+			return invalid("event type %s has %s on its pointer, where it is never called: give it a value receiver", goType, optional.Method(0).Name)
+		}
+	}
+	return nil
+}
+
+func (s shape) item(tags []Tag) QueryItem {
+	return QueryItem{Stream: s.stream, Types: []string{s.name}, Tags: tags}
+}
+
+func (s shape) describes(event *Envelope) bool {
+	return s.name == event.Type && s.stream == event.Stream
+}
+
+// Encode turns a payload into a record to append, tagged with the payload's
+// own tags and then with the given ones.
+func Encode(payload Payload, tags ...Tag) (Record, error) {
+	if value := reflect.ValueOf(payload); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
+		return Record{}, invalid("the event is nil")
+	}
+	s := shapeOf(payload)
+	if err := s.check(payload); err != nil {
+		return Record{}, err
+	}
+	data, err := json.Marshal(payload)
+	if err != nil {
+		return Record{}, invalid("event %q cannot be encoded: %w", s.name, err)
+	}
+	var own []Tag
+	if p, ok := payload.(tagger); ok {
+		own = p.Tags()
+	}
+	all := make([]Tag, 0, len(own)+len(tags)+tracingTagCount)
+	for _, tag := range slices.Concat(own, tags) {
+		// Past the limit the append is refused anyway, so stop paying for the search.
+		if len(all) > MaxTags || !slices.Contains(all, tag) {
+			all = append(all, tag)
+		}
+	}
+	return Record{Envelope: Envelope{Stream: s.stream, Type: s.name, Version: s.version, Tags: all}, Data: data}, nil
+}
+
+// Decode reads a record as an E, upcasting an older version. A record of
+// another type, or of a version that E does not know, gives a [DecodeError].
+func Decode[E Payload](record Record) (Event[E], error) {
+	s, err := readableShape[E]()
+	if err != nil {
+		return Event[E]{}, err
+	}
+	return decode[E](s, &record)
+}
+
+// Raised returns the first event of type E in a result, so that a caller can
+// answer with what its command decided, on a duplicate too.
+func Raised[E Payload](result Result) (Event[E], error) {
+	s, err := readableShape[E]()
+	if err != nil {
+		return Event[E]{}, err
+	}
+	for i := range result.Events {
+		if s.describes(&result.Events[i].Envelope) {
+			return decode[E](s, &result.Events[i])
+		}
+	}
+	return Event[E]{}, fmt.Errorf("none of the result's %d events is a %q", len(result.Events), s.name)
+}
+
+func decode[E Payload](s shape, record *Record) (Event[E], error) {
+	var (
+		data E
+		err  error
+	)
+	switch {
+	case !s.describes(&record.Envelope):
+		err = fmt.Errorf("it is not a %q of stream %q", s.name, s.stream)
+	case record.Version == s.version:
+		err = json.Unmarshal(record.Data, &data)
+	case record.Version > s.version || record.Version < 1:
+		err = fmt.Errorf("this build knows it up to version %d: deploy the build that wrote it", s.version)
+	default:
+		err = any(&data).(upcaster).Upcast(record.Version, slices.Clone(record.Data))
+	}
+	if err != nil {
+		return Event[E]{}, &DecodeError{Event: record.Envelope, Err: err}
+	}
+	return Event[E]{Envelope: record.Envelope, Data: data}, nil
+}
