@@ -1,0 +1,85 @@
+// Package sqlite is the backend for one machine: the log is a SQLite file, and
+// leases are file locks beside it. Several processes may share the file, which
+// must be on a local disk. Building it needs cgo.
+package sqlite
+
+import (
+	"context"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/internal/eventlog/filelease"
+	"github.com/duly-go/duly/leader"
+)
+
+// A Backend is a [dcb.Store] and a [leader.Elector] on one file.
+type Backend struct {
+	log     *eventlog.Log
+	elector *filelease.Elector
+}
+
+var (
+	_ dcb.Store      = (*Backend)(nil)
+	_ leader.Elector = (*Backend)(nil)
+)
+
+// Open opens the store at path, and creates it if the file is missing or empty.
+// The folder must exist. A file that is not a Duly store, or that a newer
+// version of Duly wrote, is refused and left untouched. The context has no hold
+// on the backend once that is returned.
+func Open(ctx context.Context, path string) (*Backend, error) {
+	log, err := eventlog.Open(ctx, path, eventlog.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return &Backend{log: log, elector: filelease.New(log)}, nil
+}
+
+// Close gives up every lease, lets the write under way finish and closes the
+// file. Waiting and later calls fail with [dcb.ErrClosed]. It may be called
+// more than once.
+func (b *Backend) Close() error {
+	b.elector.Close()
+	return b.log.Close()
+}
+
+// Append implements [dcb.Store]. Concurrent calls share one sync to disk.
+func (b *Backend) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.Result, error) {
+	return b.log.Append(ctx, requests...)
+}
+
+// Read implements [dcb.Store]. A page ends after 1,000 records or about 4 MiB.
+func (b *Backend) Read(ctx context.Context, request dcb.ReadRequest) (dcb.Page, error) {
+	return b.log.Read(ctx, request)
+}
+
+// Head implements [dcb.Store].
+func (b *Backend) Head(ctx context.Context) (dcb.Position, error) { return b.log.Head(ctx) }
+
+// Wait implements [dcb.Store]. It sees this backend's appends at once, and
+// looks for those of other processes every 20 ms.
+func (b *Backend) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error) {
+	return b.log.Wait(ctx, after)
+}
+
+// Lookup implements [dcb.Store].
+func (b *Backend) Lookup(ctx context.Context, key string, fingerprint idempotency.Fingerprint) (dcb.Result, error) {
+	return b.log.Lookup(ctx, key, fingerprint)
+}
+
+// Bookmarks implements [dcb.Store].
+func (b *Backend) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
+	return b.log.Bookmarks(ctx)
+}
+
+// Acquire implements [leader.Elector]. A lease is free as soon as its holder's
+// process ends, and a candidate looks for that every 25 ms.
+func (b *Backend) Acquire(ctx context.Context, candidate leader.Candidate) (leader.Lease, error) {
+	return b.elector.Acquire(ctx, candidate)
+}
+
+// Holders implements [leader.Elector].
+func (b *Backend) Holders(ctx context.Context) ([]leader.Holder, error) {
+	return b.elector.Holders(ctx)
+}

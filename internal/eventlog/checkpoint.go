@@ -1,0 +1,49 @@
+package eventlog
+
+import "os"
+
+const (
+	// walLimit is the size at which the write-ahead log is folded into the file,
+	// and to which SQLite cuts it afterwards. So a larger one is full.
+	walLimit = 16 << 20
+	// walRetryStep is how much it may grow before a blocked checkpoint is tried again.
+	walRetryStep = 4 << 20
+	// checkpointTries of busyMillis each outlast any of this package's reads.
+	checkpointTries = 50
+)
+
+// trimWAL restarts a full write-ahead log. SQLite's own checkpoints do not wait
+// for readers, so under overlapping reads they would never get to restart it.
+// A failure loses nothing, and a later commit tries again.
+func (w *writer) trimWAL() {
+	info, err := os.Stat(w.walPath)
+	if err != nil || info.Size() <= walLimit {
+		w.nextCheckpoint = 0
+		return
+	}
+	if info.Size() < w.nextCheckpoint {
+		return
+	}
+	w.nextCheckpoint = 0
+	if !w.checkpoint() {
+		w.nextCheckpoint = info.Size() + walRetryStep
+	}
+}
+
+// reclaimWAL lets the next transaction reuse the log's space if it cannot grow.
+func (w *writer) reclaimWAL(cause error) {
+	if kind := faultOf(cause); kind == faultFull || kind == faultWrite {
+		w.checkpoint()
+	}
+}
+
+// checkpoint reports whether the next transaction will start the log afresh.
+func (w *writer) checkpoint() bool {
+	for range checkpointTries {
+		blocked, _, err := w.conn.integer("PRAGMA wal_checkpoint(RESTART)")
+		if err != nil || blocked == 0 {
+			return err == nil
+		}
+	}
+	return false
+}

@@ -1,0 +1,162 @@
+// Package filelease grants leases among the processes that share a store file.
+//
+// A lease is a lock on a file in a folder beside the store, so the operating
+// system frees it when its holder dies. Each grant raises the lease's token in
+// the store, which is what fences writes. The holder also locks a second file,
+// named after its token: [Elector.Holders] probes that one, so that looking
+// never takes the lease from a candidate.
+package filelease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader"
+)
+
+const (
+	candidateInterval = 25 * time.Millisecond
+	probeInterval     = time.Millisecond
+)
+
+// An Elector is the [leader.Elector] of one open store.
+type Elector struct {
+	log     *eventlog.Log
+	folder  string
+	closing chan struct{}
+
+	mu   sync.Mutex
+	held map[*lease]struct{} // nil once closed
+}
+
+// New returns an elector for the log. Close it before the log.
+func New(log *eventlog.Log) *Elector {
+	return &Elector{log: log, folder: log.Path() + "-leases", closing: make(chan struct{}), held: map[*lease]struct{}{}}
+}
+
+// Acquire implements [leader.Elector].
+func (e *Elector) Acquire(ctx context.Context, candidate leader.Candidate) (leader.Lease, error) {
+	if err := check(candidate); err != nil {
+		return nil, err
+	}
+	files := e.filesOf(candidate.Lease)
+	l := &lease{elector: e, files: files, claim: newLock(files.claim()), lost: make(chan struct{})}
+	if err := e.take(ctx, l, candidate); err != nil {
+		l.Release()
+		return nil, fmt.Errorf("acquire lease %.80q: %w", candidate.Lease, err)
+	}
+	return l, nil
+}
+
+func check(candidate leader.Candidate) error {
+	if candidate.Lease == "" || candidate.Instance == "" {
+		return fmt.Errorf("%w: a candidate needs the name of its lease and of its instance", dcb.ErrInvalid)
+	}
+	return dcb.ValidateAppend(dcb.AppendRequest{Fence: dcb.Fence{Lease: candidate.Lease}})
+}
+
+func (e *Elector) take(ctx context.Context, l *lease, candidate leader.Candidate) error {
+	if err := e.lock(ctx, l.claim, candidateInterval); err != nil {
+		return err
+	}
+	var fence dcb.Fence
+	err := e.log.Write(ctx, func(tx *eventlog.Tx) (err error) {
+		fence, err = tx.Grant(candidate.Lease, candidate.Instance)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	l.fence, l.presence = fence, newLock(l.files.presence(fence.Token))
+	_ = os.Remove(l.files.presence(fence.Token - 1)) // a killed holder leaves it behind
+	if err := e.lock(ctx, l.presence, probeInterval); err != nil {
+		return err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.held == nil {
+		return dcb.ErrClosed
+	}
+	e.held[l] = struct{}{}
+	return nil
+}
+
+// lock polls, since a blocking lock could not be cancelled.
+func (e *Elector) lock(ctx context.Context, lock *flock.Flock, interval time.Duration) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		if err := e.admit(ctx); err != nil {
+			return err
+		}
+		locked, err := lock.TryLock()
+		if errors.Is(err, os.ErrNotExist) {
+			if err = os.Mkdir(e.folder, folderMode); err == nil || errors.Is(err, os.ErrExist) {
+				locked, err = lock.TryLock()
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%w: the folder beside the store must be writable and on a local disk (%w)", dcb.ErrUnavailable, err)
+		}
+		if locked {
+			return nil
+		}
+		select {
+		case <-ticker.C:
+		case <-e.closing:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (e *Elector) admit(ctx context.Context) error {
+	select {
+	case <-e.closing:
+		return dcb.ErrClosed
+	default:
+		return ctx.Err()
+	}
+}
+
+// Holders implements [leader.Elector].
+func (e *Elector) Holders(ctx context.Context) ([]leader.Holder, error) {
+	leases, err := e.log.Leases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	holders := make([]leader.Holder, len(leases))
+	for i, granted := range leases {
+		if holders[i], err = e.filesOf(granted.Name).describe(granted); err != nil {
+			return nil, fmt.Errorf("lease %.80q: %w", granted.Name, err)
+		}
+	}
+	return holders, nil
+}
+
+// Close releases every lease and turns away every candidate.
+func (e *Elector) Close() {
+	e.mu.Lock()
+	held := e.held
+	if held != nil {
+		e.held = nil
+		close(e.closing)
+	}
+	e.mu.Unlock()
+	for l := range held {
+		l.Release()
+	}
+}
+
+func (e *Elector) forget(l *lease) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.held, l)
+}

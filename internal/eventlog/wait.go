@@ -1,0 +1,111 @@
+package eventlog
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+)
+
+// pollInterval is how often the file is checked for other processes' appends.
+const pollInterval = 20 * time.Millisecond
+
+// A watch is the newest position that this process knows of.
+type watch struct {
+	mu      sync.Mutex
+	head    dcb.Position
+	moved   chan struct{} // closed when head rises; nil if nobody asked for it
+	waiters int
+	wanted  chan struct{} // wakes the poller
+}
+
+// Head implements [dcb.Store].
+func (l *Log) Head(ctx context.Context) (dcb.Position, error) {
+	head, err := withReader(ctx, l, (*conn).head)
+	l.watch.advance(head)
+	return head, err
+}
+
+func (c *conn) head() (dcb.Position, error) {
+	head, _, err := c.integer("SELECT max(position) FROM events")
+	return dcb.Position(head), err
+}
+
+// Wait implements [dcb.Store].
+func (l *Log) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error) {
+	if head, err := l.Head(ctx); err != nil || head > after {
+		return head, err
+	}
+	l.watch.addWaiters(1)
+	defer l.watch.addWaiters(-1)
+	signal(l.watch.wanted)
+	for {
+		head, moved := l.watch.current()
+		if head > after {
+			return head, nil
+		}
+		select {
+		case <-moved:
+		case <-l.closing:
+			return 0, dcb.ErrClosed
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+// pollLoop checks the file once for all waiters, and only while there are any.
+func (l *Log) pollLoop() {
+	for {
+		select {
+		case <-l.closing:
+			return
+		case <-l.watch.wanted:
+			l.pollWhileAwaited()
+		}
+	}
+}
+
+func (l *Log) pollWhileAwaited() {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for l.watch.addWaiters(0) > 0 {
+		select {
+		case <-l.closing:
+			return
+		case <-ticker.C:
+			_, _ = l.Head(context.Background()) // after a failure, the next tick tries again
+		}
+	}
+}
+
+func (w *watch) advance(head dcb.Position) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if head <= w.head {
+		return
+	}
+	w.head = head
+	if w.moved != nil {
+		close(w.moved)
+		w.moved = nil
+	}
+}
+
+func (w *watch) current() (dcb.Position, <-chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.moved == nil {
+		w.moved = make(chan struct{})
+	}
+	return w.head, w.moved
+}
+
+// addWaiters returns the new count.
+func (w *watch) addWaiters(change int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiters += change
+	return w.waiters
+}
