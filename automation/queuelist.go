@@ -1,0 +1,75 @@
+package automation
+
+import (
+	"context"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/internal/projector"
+)
+
+// A QueueList is the ready-made [TodoList]: a publishing read model over a
+// [Queue]. It belongs to one app at a time. Embed it to filter what is due.
+type QueueList[K ID, V any] struct {
+	seam
+	name    string
+	binding processor.Binding[queueAt[K, V]]
+}
+
+// queueAt returns a published queue that has read the log up to a position.
+type queueAt[K ID, V any] func(context.Context, dcb.Position) (*Queue[K, V], dcb.Position, error)
+
+// holdsQueue is satisfied by a pointer to a Queue, or to a struct that embeds one.
+type holdsQueue[S any, K ID, V any] interface {
+	*S
+	queue() *Queue[K, V]
+}
+
+// NewTodoList makes a to-do list of a fold over a [Queue]. To gather facts that
+// come before an item, fold over a struct that embeds the Queue beside them, and
+// give that struct a Clone method.
+func NewTodoList[S any, P holdsQueue[S, K, V], K ID, V any](name string, fold *dcb.Fold[S]) *QueueList[K, V] {
+	list := &QueueList[K, V]{name: name}
+	list.seam = processor.NewSeam(func(r *processor.Registry) {
+		var cause dcb.Envelope // one batch folds at a time
+		source := projector.Source[S]{Name: name, Apply: func(state *S, record dcb.Record) error {
+			q := P(state).queue()
+			cause, q.cause = record.Envelope, &cause
+			err := fold.Apply(state, record)
+			q.cause = nil
+			return err
+		}}
+		source.Query, source.QueryErr = fold.Query()
+		projection := projector.New(r, source)
+		list.binding.Bind(r, name, func(ctx context.Context, target dcb.Position) (*Queue[K, V], dcb.Position, error) {
+			state, position, err := projection.At(ctx, target)
+			return P(&state).queue(), position, err
+		})
+	})
+	return list
+}
+
+// Due implements [TodoList].
+func (l *QueueList[K, V]) Due(ctx context.Context, request DueRequest) (Due[K, V], error) {
+	q, position, err := l.at(ctx, request.Position)
+	if err != nil {
+		return Due[K, V]{}, err
+	}
+	return Due[K, V]{Items: q.due(request.Now), Position: position, Next: q.nextDue(request.Now), Backlog: q.Len()}, nil
+}
+
+func (l *QueueList[K, V]) at(ctx context.Context, position dcb.Position) (*Queue[K, V], dcb.Position, error) {
+	at, err := l.binding.Get(l.name)
+	if err != nil {
+		return nil, 0, err
+	}
+	return at(ctx, position)
+}
+
+func (q *Queue[K, V]) nextDue(now time.Time) time.Time {
+	for item := range q.deferred(now) {
+		return item.DueAt
+	}
+	return time.Time{}
+}

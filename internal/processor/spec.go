@@ -1,0 +1,121 @@
+// Package processor is the one supervisor of all loops, and the seam through
+// which they are registered and stepped.
+//
+// A loop is a synchronous [Spec.Step]. Its [Worker] does the rest: it holds the
+// lease, obeys operator instructions, contains panics, keeps the status and
+// sleeps between steps. A started [Runtime] gives each worker a goroutine; the
+// test harness calls [Worker.Step] instead, and so runs the same code.
+package processor
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/ops"
+)
+
+// A Spec describes a processor to its supervisor. Only Name, Kind and Step are
+// required. It may be amended until the runtime is built.
+type Spec struct {
+	Name string
+	Kind ops.Kind
+	// Leased runs it on one instance at a time; Spread is as in leader.Candidate.
+	Leased, Spread bool
+	// Query selects the events that wake it.
+	Query    dcb.Query
+	Settings map[string]string
+	// Actions are the instructions it takes beside stop, restart and hand-over.
+	Actions []ops.Action
+
+	// Step does one batch. It is never called concurrently with itself.
+	Step func(context.Context, Turn) Outcome
+	// Redeliver repeats the last batch, as a crash just after its writes would.
+	Redeliver func(context.Context, Turn) Outcome
+	// Deploy succeeds once on each instance, before that instance's first write.
+	Deploy func(context.Context) error
+
+	// The rest are called from any goroutine.
+
+	// Inspect fills in what the processor knows better than its last outcome.
+	Inspect func(*ops.Status)
+	// Items lists its to-do items. The request's limit is always set.
+	Items func(context.Context, ops.ItemsRequest) (ops.ItemsPage, error)
+	// Accept may refuse an instruction before it is stored.
+	Accept func(context.Context, ops.Instruction) error
+}
+
+// A Turn is what a step is given.
+type Turn struct {
+	// Head was the newest position when the step began: of the whole deployment
+	// for a leased processor, of the local copy for any other.
+	Head  dcb.Position
+	Fence dcb.Fence
+	// Standing is the effect of all instructions up to Head.
+	Standing *Standing
+	// Fresh says that others may have worked since the last step, or an operator
+	// has stepped in, so cursors and pacing kept in memory are void.
+	Fresh bool
+	// Failures is that of the last outcome.
+	Failures int
+	// Interrupted reports that the step should end after its running item.
+	Interrupted func() bool
+}
+
+// An Outcome is what a step did, and when the next is wanted.
+type Outcome struct {
+	// Read counts the items or events taken up; 0 makes it an idle step.
+	Read, Handled, Failed int
+	// Position is how far the processor has read, if the step got to know.
+	Position dcb.Position
+	// Err is set if the step failed and made no progress.
+	Err error
+	// Failure is the step's last failure, with or without progress. Left nil, it
+	// is made from Err.
+	Failure *ops.Failure
+	// Failures counts the failed rounds since the last progress.
+	Failures  int
+	StalledOn dcb.EventID
+	// Stop asks for a durable stop, with Err as the reason.
+	Stop bool
+	// Delay is the longest wait before the next step.
+	Delay time.Duration
+	// Hold keeps new events from ending that wait. Instructions still do.
+	Hold bool
+
+	// Stopped and Resigned are set by the worker: the processor is stopped, or
+	// must give up its lease.
+	Stopped, Resigned bool
+}
+
+// Forever is the delay of a processor that only events need wake.
+const Forever = 24 * time.Hour
+
+// Fail returns the outcome of a step that met a passing fault, such as a store
+// that does not answer.
+func (t Turn) Fail(err error) Outcome {
+	failures := t.Failures + 1
+	return Outcome{Err: err, Failures: failures, Delay: Doubling(100*time.Millisecond, 5*time.Second, failures), Hold: true}
+}
+
+// Doubling returns first for the first failure, and twice as much for each
+// further one, up to limit.
+func Doubling(first, limit time.Duration, failures int) time.Duration {
+	delay := first
+	for ; failures > 1 && delay < limit; failures-- {
+		delay *= 2
+	}
+	return min(delay, limit)
+}
+
+// Guard runs user code and returns its panic as an [ops.PanicError].
+func Guard(run func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &ops.PanicError{Message: fmt.Sprint(value), Stack: string(debug.Stack())}
+		}
+	}()
+	return run()
+}

@@ -1,0 +1,103 @@
+package processor
+
+import (
+	"context"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/feed"
+	"github.com/duly-go/duly/ops"
+)
+
+// A Standing is the effect of the instructions given to one processor. It never
+// changes once it is handed out.
+type Standing struct {
+	// Stoppage is set while the processor is stopped.
+	Stoppage *ops.Stoppage
+	// Latest, Rebuild and Sweep are the positions of the newest instruction, and
+	// of the newest of those two actions.
+	Latest, Rebuild, Sweep dcb.Position
+
+	// stoppedOn is the event that made the processor stop itself.
+	stoppedOn dcb.EventID
+	skipped   map[dcb.EventID]bool
+	handOver  handOver
+	position  dcb.Position
+}
+
+type handOver struct {
+	position dcb.Position
+	to       string
+	at       time.Time
+}
+
+// Skips reports whether an operator has had the processor skip an event.
+func (s *Standing) Skips(event dcb.EventID) bool { return s.skipped[event] }
+
+func instructionsOf(processor string) dcb.Query {
+	return dcb.Query{{
+		Stream: dcb.SystemStream,
+		Types:  []string{ops.Instruction{}.EventType()},
+		Tags:   []dcb.Tag{ops.Processor.Tag(processor)},
+	}}
+}
+
+func (s *Standing) apply(record dcb.Record) {
+	event, err := dcb.Decode[ops.Instruction](record)
+	if err != nil {
+		// Acting on half an instruction is worse than waiting for a person, whose
+		// restart comes later in the log and so lifts this.
+		event.Envelope = record.Envelope
+		event.Data = ops.Instruction{Action: ops.Stop, By: "duly", Reason: err.Error()}
+	}
+	instruction := event.Data
+	s.Latest = event.Position
+	switch instruction.Action {
+	case ops.Stop:
+		s.Stoppage = &ops.Stoppage{By: instruction.By, Reason: instruction.Reason, At: event.Time}
+		s.stoppedOn = instruction.Event
+	case ops.Restart:
+		s.Stoppage, s.stoppedOn = nil, ""
+	case ops.Skip:
+		skipped := map[dcb.EventID]bool{instruction.Event: true}
+		maps.Copy(skipped, s.skipped)
+		s.skipped = skipped
+		if s.stoppedOn != "" && s.stoppedOn == instruction.Event {
+			s.Stoppage, s.stoppedOn = nil, ""
+		}
+	case ops.HandOver:
+		s.handOver = handOver{position: event.Position, to: instruction.To, at: event.Time}
+	case ops.Rebuild:
+		s.Rebuild = event.Position
+	case ops.Sweep:
+		s.Sweep = event.Position
+	}
+}
+
+// orders keeps a processor's standing current.
+type orders struct {
+	*feed.Subscription
+	current atomic.Pointer[Standing]
+}
+
+// through returns the standing as of head or later.
+func (o *orders) through(ctx context.Context, head dcb.Position) (*Standing, error) {
+	for {
+		known := o.current.Load()
+		if o.Through(known.position) >= head {
+			return known, nil
+		}
+		page, err := o.Read(ctx, known.position, head, 0)
+		if err != nil {
+			return nil, err
+		}
+		next := *known
+		for _, record := range page.Records {
+			next.apply(record)
+		}
+		next.position = feed.Covered(page, head)
+		o.current.CompareAndSwap(known, &next)
+	}
+}

@@ -1,0 +1,188 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/leader"
+	"github.com/duly-go/duly/ops"
+)
+
+// handOverPause is how long an instance that gave way stays out of the election.
+const handOverPause = 3 * time.Second
+
+// A tenure is a worker's time in charge: one acquisition of its lease, or the
+// whole life of a worker that needs none. Nothing in it outlasts the lease.
+type tenure struct {
+	lease leader.Lease
+	fence dcb.Fence
+	// since is the head at its first step, or negative before that.
+	since      dcb.Position
+	instructed dcb.Position
+	stepped    bool
+	failures   int
+	announced  ops.State
+	unsaidStop *Outcome
+}
+
+func (w *Worker) acquire(ctx context.Context) error {
+	t := &tenure{since: -1}
+	if w.Leased {
+		lease, err := w.runtime.Elector.Acquire(ctx, leader.Candidate{Lease: w.Name, Instance: w.runtime.Instance, Spread: w.Spread})
+		if err != nil {
+			return fmt.Errorf("acquire the lease: %w", err)
+		}
+		t.lease, t.fence = lease, lease.Fence()
+		w.Emit(ops.LeaseAcquired{Origin: w.Origin(), Token: t.fence.Token})
+	}
+	w.tenure = t
+	w.setLeader(true)
+	return nil
+}
+
+// Resign ends the worker's tenure, so that its next step starts afresh.
+func (w *Worker) Resign() {
+	t := w.tenure
+	if t == nil {
+		return
+	}
+	w.tenure = nil
+	w.setLeader(false)
+	if t.lease != nil {
+		t.lease.Release()
+		w.Emit(ops.LeaseReleased{Origin: w.Origin()})
+	}
+}
+
+func (w *Worker) setLeader(leads bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status.Leader, w.status.ConsecutiveFailedBatches, w.status.StalledOn = leads, 0, ""
+}
+
+// mustHandOver reports whether this instance held the lease when a hand-over
+// was asked for, or has just got a lease that is meant for another.
+func (w *Worker) mustHandOver(turn Turn) bool {
+	asked := turn.Standing.handOver
+	if !w.Leased || asked.position <= w.honoured || asked.to == w.runtime.Instance {
+		return false
+	}
+	if asked.position > w.tenure.since || asked.to != "" && w.runtime.Now().Sub(asked.at) < handOverPause {
+		w.honoured = asked.position
+		return true
+	}
+	return false
+}
+
+// run is the goroutine shell around the steps.
+func (w *Worker) run() {
+	r := w.runtime
+	for failures := 0; r.stopping.Err() == nil; {
+		var pause time.Duration
+		if err := w.acquire(r.stopping); err == nil {
+			failures, pause = 0, w.lead()
+		} else if r.stopping.Err() == nil {
+			outcome := Turn{Failures: failures}.Fail(err)
+			failures, pause = outcome.Failures, outcome.Delay
+			w.recordWithoutLease(outcome)
+		}
+		sleep(r.stopping, pause)
+	}
+}
+
+func (w *Worker) recordWithoutLease(outcome Outcome) {
+	w.tenure = &tenure{}
+	w.record(outcome, 0)
+	w.tenure = nil
+}
+
+// lead steps until the tenure ends, and returns how long to wait before
+// standing again.
+func (w *Worker) lead() time.Duration {
+	ctx, cancel := context.WithCancel(w.runtime.working)
+	var helpers sync.WaitGroup
+	defer w.Resign()
+	defer helpers.Wait()
+	defer cancel()
+
+	changed := make(chan struct{}, 1)
+	if lease := w.tenure.lease; lease != nil {
+		helpers.Go(func() { w.watch(ctx, cancel, lease) })
+		helpers.Go(func() { w.report(ctx, lease, changed) })
+		changed <- struct{}{}
+	}
+	for w.runtime.stopping.Err() == nil {
+		outcome := w.step(ctx, w.Spec.Step)
+		if outcome.Resigned {
+			return outcome.Delay
+		}
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+		if w.rest(ctx, outcome); ctx.Err() != nil {
+			break
+		}
+	}
+	return 0
+}
+
+// watch cancels the running step when the lease is lost. It also frees the lease
+// at a stop's deadline, when a handler that ignores its context would keep it.
+func (w *Worker) watch(ctx context.Context, cancel context.CancelFunc, lease leader.Lease) {
+	select {
+	case <-lease.Lost():
+		cancel()
+	case <-ctx.Done():
+	}
+	if w.runtime.working.Err() != nil {
+		lease.Release()
+	}
+}
+
+func (w *Worker) rest(ctx context.Context, outcome Outcome) {
+	if outcome.Delay <= 0 {
+		return
+	}
+	timer := time.NewTimer(outcome.Delay)
+	defer timer.Stop()
+	events := w.events.Wake()
+	if outcome.Hold {
+		events = nil
+	}
+	for {
+		select {
+		case <-w.orders.Wake():
+			if !w.instructedSinceStep(ctx) {
+				continue
+			}
+		case <-events:
+		case <-timer.C:
+		case <-ctx.Done():
+		case <-w.runtime.stopping.Done():
+		}
+		return
+	}
+}
+
+// instructedSinceStep tells a real instruction from the feed's false alarm after
+// a flood of events, which must not cut a backoff short.
+func (w *Worker) instructedSinceStep(ctx context.Context) bool {
+	standing, err := w.Standing(ctx, w.runtime.Feed.Head())
+	return err != nil || standing.Latest != w.tenure.instructed
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	if pause <= 0 {
+		return
+	}
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+}

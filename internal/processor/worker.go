@@ -1,0 +1,208 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/feed"
+	"github.com/duly-go/duly/ops"
+)
+
+// A Worker supervises one processor on one instance.
+type Worker struct {
+	Spec
+	runtime  *Runtime
+	events   *feed.Subscription
+	orders   orders
+	deployed bool
+	// activity is nil between steps, and otherwise names the running item, if any.
+	activity atomic.Pointer[string]
+
+	// Only the stepping goroutine touches these.
+	tenure   *tenure
+	honoured dcb.Position // the last hand-over that this instance gave way to
+
+	mu     sync.Mutex
+	status ops.Status
+}
+
+func newWorker(r *Runtime, spec Spec) *Worker {
+	w := &Worker{Spec: spec, runtime: r}
+	w.orders.Subscription = r.Feed.Subscribe(instructionsOf(spec.Name))
+	w.orders.current.Store(&Standing{})
+	return w
+}
+
+// Standing returns the effect of the instructions up to head, at least.
+func (w *Worker) Standing(ctx context.Context, head dcb.Position) (*Standing, error) {
+	return w.orders.through(ctx, head)
+}
+
+// Origin returns the head of a lifecycle event that happens now.
+func (w *Worker) Origin() ops.Origin {
+	return ops.Origin{Processor: w.Name, Kind: w.Kind, Instance: w.runtime.Instance, At: w.runtime.Now()}
+}
+
+// Emit sends a lifecycle event to the listeners.
+func (w *Worker) Emit(event ops.Event) { w.runtime.emit(event) }
+
+// Running names the item that the step is at, for a stop that runs out of time.
+func (w *Worker) Running(item string) { w.activity.Store(&item) }
+
+// Step takes the lease if need be and runs one step on the caller's goroutine.
+// It is for a runtime that is not started.
+func (w *Worker) Step(ctx context.Context) Outcome { return w.stepInline(ctx, w.Spec.Step) }
+
+// Redeliver is [Worker.Step] for the processor's [Spec.Redeliver].
+func (w *Worker) Redeliver(ctx context.Context) Outcome { return w.stepInline(ctx, w.Spec.Redeliver) }
+
+func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
+	if w.tenure == nil {
+		if err := w.acquire(ctx); err != nil {
+			return Turn{}.Fail(err)
+		}
+	}
+	outcome := w.step(ctx, step)
+	if outcome.Resigned {
+		w.Resign()
+	}
+	return outcome
+}
+
+func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
+	w.Running("")
+	defer w.activity.Store(nil)
+	w.events.Drain()
+	w.orders.Drain()
+	began := time.Now()
+	turn, err := w.beginTurn(ctx)
+	var outcome Outcome
+	switch {
+	case err != nil:
+		outcome = turn.Fail(err)
+	case w.mustHandOver(turn):
+		return Outcome{Resigned: true, Delay: handOverPause}
+	case w.announce(turn.Standing):
+		return Outcome{Stopped: true, Delay: Forever, Hold: true}
+	case w.tenure.unsaidStop != nil:
+		outcome = *w.tenure.unsaidStop
+	default:
+		w.tenure.instructed, w.tenure.stepped = turn.Standing.Latest, true
+		if err := Guard(func() error { outcome = step(ctx, turn); return nil }); err != nil {
+			outcome, w.tenure.stepped = turn.Fail(err), false
+		}
+	}
+	// Neither shutdown nor a lost lease is a failure of the processor.
+	if ctx.Err() != nil || errors.Is(outcome.Err, dcb.ErrFenced) {
+		return Outcome{Resigned: true}
+	}
+	w.record(outcome, time.Since(began))
+	if outcome.Stop {
+		return w.stopItself(ctx, outcome)
+	}
+	return outcome
+}
+
+func (w *Worker) beginTurn(ctx context.Context) (turn Turn, err error) {
+	r, t := w.runtime, w.tenure
+	turn = Turn{Fence: t.fence, Failures: t.failures}
+	if !w.Leased {
+		turn.Head, err = r.Store.Wait(ctx, -1)
+	} else if err = r.Deploy(ctx); err == nil {
+		turn.Head, err = r.Store.Head(ctx)
+	}
+	if err != nil {
+		return turn, err
+	}
+	if turn.Standing, err = w.Standing(ctx, turn.Head); err != nil {
+		return turn, err
+	}
+	if t.since < 0 {
+		t.since = turn.Head
+	}
+	turn.Fresh = !t.stepped || turn.Standing.Latest != t.instructed
+	seen := max(turn.Head, turn.Standing.position)
+	turn.Interrupted = func() bool { return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) }
+	return turn, nil
+}
+
+// announce tells listeners of a change between running and stopped, and reports
+// whether the processor is stopped.
+func (w *Worker) announce(standing *Standing) (stopped bool) {
+	t, stoppage := w.tenure, standing.Stoppage
+	switch {
+	case stoppage != nil && t.announced != ops.StateStopped:
+		t.announced = ops.StateStopped
+		w.Emit(ops.Stopped{Origin: w.Origin(), By: stoppage.By, Reason: stoppage.Reason})
+	case stoppage == nil && t.announced != ops.StateRunning:
+		restarted := t.announced == ops.StateStopped
+		t.announced = ops.StateRunning
+		w.Emit(ops.Started{Origin: w.Origin(), Restarted: restarted, Settings: maps.Clone(w.Settings)})
+	}
+	if stoppage != nil {
+		t.unsaidStop, t.failures = nil, 0
+	}
+	return stoppage != nil
+}
+
+// stopItself stores the stop that a step asked for. Until that succeeds no
+// further step runs, so the item that needs a person is not handled again.
+func (w *Worker) stopItself(ctx context.Context, outcome Outcome) Outcome {
+	stop := ops.Instruction{Action: ops.Stop, Processor: w.Name, By: w.Name, Reason: clip(outcome.Err.Error()), Event: outcome.StalledOn}
+	call := command.Call{Options: dcb.Options{Actor: w.Name, Channel: string(w.Kind)}, Fence: w.tenure.fence}
+	position, err := w.runtime.store(ctx, stop, call)
+	if errors.Is(err, dcb.ErrFenced) {
+		return Outcome{Resigned: true}
+	}
+	if err != nil {
+		w.tenure.unsaidStop = &Outcome{Stop: true, Err: outcome.Err, StalledOn: outcome.StalledOn, Failures: outcome.Failures + 1}
+		return Turn{Failures: outcome.Failures}.Fail(fmt.Errorf("store the stop: %w", err))
+	}
+	w.tenure.unsaidStop = nil
+	if standing, err := w.Standing(ctx, position); err == nil {
+		w.announce(standing)
+	}
+	outcome.Stopped, outcome.Delay, outcome.Hold = true, Forever, true
+	return outcome
+}
+
+func (w *Worker) record(outcome Outcome, took time.Duration) {
+	w.tenure.failures = outcome.Failures
+	failure := outcome.Failure
+	if failure == nil && outcome.Err != nil {
+		failure = &ops.Failure{Error: outcome.Err.Error(), Event: outcome.StalledOn}
+	}
+	w.mu.Lock()
+	status := &w.status
+	status.Position = max(status.Position, outcome.Position)
+	status.ItemsHandled += int64(outcome.Handled)
+	status.ItemsFailed += int64(outcome.Failed)
+	status.ConsecutiveFailedBatches, status.StalledOn = outcome.Failures, outcome.StalledOn
+	if failure != nil {
+		status.LastFailure = &ops.Failure{Error: clip(failure.Error), At: w.runtime.Now(), Item: failure.Item, Event: failure.Event}
+	}
+	w.mu.Unlock()
+
+	if outcome.Read > 0 {
+		w.Emit(ops.Processed{
+			Origin: w.Origin(), Read: outcome.Read, Handled: outcome.Handled, Failed: outcome.Failed,
+			Position: outcome.Position, Duration: took,
+		})
+	}
+	if outcome.Err != nil {
+		w.Emit(ops.Failed{
+			Origin: w.Origin(), Err: outcome.Err, ConsecutiveFailedBatches: outcome.Failures,
+			FailedAt: outcome.StalledOn, Delay: outcome.Delay,
+		})
+	}
+}
+
+// clip keeps an error's text to what a status or a stop can carry.
+func clip(text string) string { return fmt.Sprintf("%.2000s", text) }

@@ -1,0 +1,83 @@
+package projector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/feed"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+// A draft is the private state of one batch.
+type draft[S any] struct {
+	publication[S]
+	// owned says that state is a clone, and no longer shared with readers.
+	owned   bool
+	applied int
+	skipped []dcb.EventID
+}
+
+// batch folds events after from, up to target and at most limit (0 for all), and
+// publishes the result. After an error it has published nothing.
+func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target dcb.Position, limit int, standing *processor.Standing) error {
+	d := draft[S]{publication: *from}
+	d.position = p.events.Through(d.position)
+	for read := 0; d.position < target && (limit == 0 || read < limit); {
+		page, err := p.events.Read(ctx, d.position, target, max(limit-read, 0))
+		if err != nil {
+			return err
+		}
+		if err := p.fold(&d, page.Records, standing); err != nil {
+			if stalled, ok := errors.AsType[*stall](err); ok {
+				p.stall.Store(stalled)
+			}
+			return err
+		}
+		d.position, read = feed.Covered(page, target), read+len(page.Records)
+	}
+	p.current.Store(&publication[S]{state: d.state, position: d.position})
+	if stalled := p.stall.Load(); stalled != nil && stalled.event.Position <= d.position {
+		p.stall.Store(nil)
+	}
+	p.folded.Add(int64(d.applied))
+	for _, event := range d.skipped {
+		p.Worker.Emit(ops.Skipped{Origin: p.Worker.Origin(), Event: event})
+	}
+	return nil
+}
+
+func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, standing *processor.Standing) error {
+	if len(records) == 0 {
+		return nil
+	}
+	if !d.owned {
+		if err := processor.Guard(func() error { d.state = p.clone(&d.state); return nil }); err != nil {
+			return fmt.Errorf("clone the state: %w", err)
+		}
+		d.owned = true
+	}
+	var at *dcb.Record
+	err := processor.Guard(func() error {
+		for i := range records {
+			if at = &records[i]; standing.Skips(at.ID) {
+				d.skipped = append(d.skipped, at.ID)
+				continue
+			}
+			if err := p.source.Apply(&d.state, *at); err != nil {
+				return err
+			}
+			d.applied++
+		}
+		return nil
+	})
+	if err == nil {
+		return nil
+	}
+	if _, named := errors.AsType[*dcb.DecodeError](err); !named {
+		err = fmt.Errorf("event %s (%q, position %d): %w", at.ID, at.Type, at.Position, err)
+	}
+	return &stall{event: at.Envelope, err: err}
+}

@@ -1,0 +1,181 @@
+// Package projector folds the log into an in-memory state that is published a
+// batch at a time. It is the engine of publishing read models and to-do lists.
+//
+// Whoever needs a position first does the folding, on its own goroutine. The
+// projection's worker only keeps it warm and retries a batch that failed.
+package projector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/feed"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+const defaultBatchSize = 50_000
+
+// A Source says what a projection folds.
+type Source[S any] struct {
+	Name string
+	// Query and QueryErr are what a fold's Query returned.
+	Query    dcb.Query
+	QueryErr error
+	Apply    func(*S, dcb.Record) error
+	// BatchSize bounds the events between two publications.
+	BatchSize int
+}
+
+// A Projection is a state that follows the log.
+type Projection[S any] struct {
+	// Worker is the projection's own processor.
+	Worker *processor.Worker
+
+	source  Source[S]
+	clone   func(*S) S
+	feed    *feed.Feed
+	events  *feed.Subscription
+	folding chan struct{}
+	current atomic.Pointer[publication[S]]
+	// stall is set from a failed batch until one gets past it.
+	stall atomic.Pointer[stall]
+	// folded counts the events applied since the worker last looked.
+	folded  atomic.Int64
+	rebuilt dcb.Position
+}
+
+type publication[S any] struct {
+	state    S
+	position dcb.Position
+}
+
+// A stall is a failure that belongs to one event.
+type stall struct {
+	event dcb.Envelope
+	err   error
+}
+
+func (s *stall) Error() string { return s.err.Error() }
+func (s *stall) Unwrap() error { return s.err }
+
+// New registers a projection.
+func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
+	r.CheckQuery(ops.ReadModel, source.Name, source.Query, source.QueryErr)
+	clone, err := Cloner[S]()
+	if err != nil {
+		r.Mistake("%s %q: %w", ops.ReadModel, source.Name, err)
+	}
+	if source.BatchSize < 0 {
+		r.Mistake("%s %q has BatchSize %d: make it positive, or 0 for the default", ops.ReadModel, source.Name, source.BatchSize)
+	}
+	source.BatchSize = cmp.Or(source.BatchSize, defaultBatchSize)
+	p := &Projection[S]{source: source, clone: clone, feed: r.Feed, events: r.Feed.Subscribe(source.Query), folding: make(chan struct{}, 1)}
+	p.current.Store(&publication[S]{})
+	p.Worker = r.Define(processor.Spec{
+		Name: source.Name, Kind: ops.ReadModel, Query: source.Query, Actions: []ops.Action{ops.Skip, ops.Rebuild},
+		Step:    p.step,
+		Inspect: func(status *ops.Status) { _, status.Position = p.State() },
+	})
+	return p
+}
+
+// State returns the newest published state, and how far it has read the log.
+func (p *Projection[S]) State() (S, dcb.Position) {
+	current := p.current.Load()
+	return current.state, p.events.Through(current.position)
+}
+
+// Stall returns the event that the projection cannot get past, and why.
+func (p *Projection[S]) Stall() (dcb.EventID, error) {
+	if stalled := p.stall.Load(); stalled != nil {
+		return stalled.event.ID, stalled
+	}
+	return "", nil
+}
+
+// At returns a state that has read the log up to target, at least.
+func (p *Projection[S]) At(ctx context.Context, target dcb.Position) (state S, position dcb.Position, err error) {
+	for err == nil {
+		if state, position = p.State(); position >= target {
+			return state, position, nil
+		}
+		err = p.pull(ctx, target)
+	}
+	var zero S
+	return zero, 0, fmt.Errorf("%s %q: %w", ops.ReadModel, p.source.Name, err)
+}
+
+func (p *Projection[S]) pull(ctx context.Context, target dcb.Position) error {
+	if err := p.feed.Advance(ctx, target); err != nil {
+		return err
+	}
+	if _, position := p.State(); position >= target {
+		return nil
+	}
+	standing, err := p.Worker.Standing(ctx, p.feed.Head())
+	if err != nil {
+		return err
+	}
+	if stoppage := standing.Stoppage; stoppage != nil {
+		return fmt.Errorf("stopped by %q (%s): restart it", stoppage.By, stoppage.Reason)
+	}
+	// Only the worker tries again, so that attempts follow its backoff and not the traffic.
+	if stalled := p.stall.Load(); stalled != nil && stalled.event.Position <= target && !standing.Skips(stalled.event.ID) {
+		return stalled
+	}
+	return p.exclusively(ctx, func() error { return p.batch(ctx, p.current.Load(), target, p.source.BatchSize, standing) })
+}
+
+func (p *Projection[S]) exclusively(ctx context.Context, fold func() error) error {
+	select {
+	case p.folding <- struct{}{}:
+		defer func() { <-p.folding }()
+		return fold()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor.Outcome {
+	err := p.exclusively(ctx, func() error {
+		if turn.Standing.Rebuild > p.rebuilt {
+			return p.rebuild(ctx, turn)
+		}
+		return p.batch(ctx, p.current.Load(), turn.Head, p.source.BatchSize, turn.Standing)
+	})
+	var outcome processor.Outcome
+	_, position := p.State()
+	stalled, isStall := errors.AsType[*stall](err)
+	switch {
+	case isStall:
+		outcome = turn.Fail(err)
+		outcome.Failed, outcome.StalledOn = 1, stalled.event.ID
+		outcome.Delay = processor.Doubling(100*time.Millisecond, time.Minute, outcome.Failures)
+	case err != nil:
+		outcome = turn.Fail(err)
+	case position >= turn.Head:
+		outcome.Delay = processor.Forever
+	}
+	outcome.Handled = int(p.folded.Swap(0))
+	outcome.Read, outcome.Position = outcome.Handled+outcome.Failed, position
+	return outcome
+}
+
+// rebuild folds all that was published again, in one batch, so that readers
+// never see the position go back.
+func (p *Projection[S]) rebuild(ctx context.Context, turn processor.Turn) error {
+	// A state that began after the instruction is as new as a rebuild would make it.
+	if current := p.current.Load(); current.position > 0 {
+		if err := p.batch(ctx, &publication[S]{}, p.events.Through(current.position), 0, turn.Standing); err != nil {
+			return err
+		}
+	}
+	p.rebuilt = turn.Standing.Rebuild
+	return nil
+}

@@ -1,0 +1,157 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/feed"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+const (
+	// minPage is how many events a step reads at least, so that those which pass
+	// are bookmarked in bulk.
+	minPage = 64
+	// maxBookmarkLag is how far the bookmark may trail over events of other types.
+	// A build that reacts to one more type would find those events unread.
+	maxBookmarkLag = 1000
+	idleInterval   = time.Minute
+)
+
+// A loop is a policy at work in one app.
+type loop struct {
+	name    string
+	config  Config
+	fold    *dcb.Fold[dcb.Command]
+	runtime *processor.Runtime
+	worker  *processor.Worker
+	events  *feed.Subscription
+
+	// bookmark is the stored position, if known. No event between it and cursor
+	// is one of the policy's.
+	bookmark, cursor dcb.Position
+	knowsBookmark    bool
+	// window is how many reactions may share the next commit.
+	window int
+}
+
+// step makes at most one commit.
+func (l *loop) step(ctx context.Context, turn processor.Turn) processor.Outcome {
+	if turn.Fresh || !l.knowsBookmark {
+		l.knowsBookmark = false
+		bookmark, err := l.runtime.Bookmark(ctx, l.name)
+		if err != nil {
+			return turn.Fail(err)
+		}
+		l.bookmark, l.cursor, l.knowsBookmark, l.window = bookmark, max(bookmark, 0), true, 1
+	}
+	page, err := l.events.Read(ctx, l.cursor, turn.Head, max(l.window, minPage))
+	if err != nil {
+		return turn.Fail(err)
+	}
+	var outcome processor.Outcome
+	if len(page.Records) > 0 {
+		outcome = l.react(ctx, turn, page.Records)
+	}
+	if outcome.Err == nil && outcome.Read == len(page.Records) && !page.More {
+		l.cursor, outcome.Delay = max(l.cursor, turn.Head), idleInterval
+		if outcome.Read == 0 && l.cursor-l.bookmark > maxBookmarkLag {
+			if err := l.pass(ctx, turn, l.cursor); err != nil {
+				return turn.Fail(err)
+			}
+		}
+	}
+	outcome.Position = l.cursor
+	return outcome
+}
+
+// react settles a run of events from the front of records, at least one unless it fails.
+func (l *loop) react(ctx context.Context, turn processor.Turn, records []dcb.Record) processor.Outcome {
+	first, err := l.commandFor(turn, records[0])
+	if err != nil {
+		return l.stall(turn, records[0], err)
+	}
+	if first == nil || l.window > 1 && len(records) > 1 {
+		if outcome := l.reactTogether(ctx, turn, first, records); outcome.Read > 0 || outcome.Err != nil {
+			return outcome
+		}
+	}
+	return l.reactAlone(ctx, turn, first, records[0])
+}
+
+// commandFor returns nil for an event that passes, or that an operator skipped.
+func (l *loop) commandFor(turn processor.Turn, record dcb.Record) (cmd dcb.Command, err error) {
+	if turn.Standing.Skips(record.ID) {
+		return nil, nil
+	}
+	err = processor.Guard(func() error { return l.fold.Apply(&cmd, record) })
+	return cmd, err
+}
+
+func (l *loop) reactAlone(ctx context.Context, turn processor.Turn, cmd dcb.Command, record dcb.Record) processor.Outcome {
+	call := l.callFor(turn, record, l.bookmark)
+	traced, done := l.trace(ctx, call)
+	err := processor.Guard(func() error {
+		_, err := l.runtime.Executor.Execute(traced, cmd, call)
+		return err
+	})
+	done(ops.WorkResult{Err: err})
+	switch {
+	case err == nil:
+		l.bookmark, l.cursor, l.window = record.Position, record.Position, max(l.window, 2)
+		return processor.Outcome{Read: 1, Handled: 1}
+	case errors.Is(err, dcb.ErrRejected) && l.config.OnRejection == Skip:
+		if err := l.pass(ctx, turn, record.Position); err != nil {
+			return turn.Fail(err)
+		}
+		l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID, Rejection: err})
+		return processor.Outcome{Read: 1}
+	}
+	return l.stall(turn, record, err)
+}
+
+func (l *loop) callFor(turn processor.Turn, record dcb.Record, bookmark dcb.Position) command.Call {
+	key := idempotency.NewKey("policy", l.name).At(string(record.ID))
+	return command.Call{
+		Options:  dcb.Options{Key: &key, Actor: l.name, Channel: string(ops.Policy), CorrelationID: dcb.Correlation.ID(record.Envelope)},
+		CausedBy: record.ID,
+		Fence:    turn.Fence,
+		Bookmark: &dcb.BookmarkMove{Name: l.name, From: bookmark, To: record.Position},
+	}
+}
+
+func (l *loop) trace(ctx context.Context, call command.Call) (context.Context, func(ops.WorkResult)) {
+	return l.runtime.Executor.Trace(ctx, &ops.Work{Kind: ops.Policy, Name: l.name, CorrelationID: call.CorrelationID, CausedBy: call.CausedBy})
+}
+
+// pass moves the bookmark without an event.
+func (l *loop) pass(ctx context.Context, turn processor.Turn, to dcb.Position) error {
+	move := dcb.BookmarkMove{Name: l.name, From: l.bookmark, To: to}
+	if _, err := l.runtime.Store.Append(ctx, dcb.AppendRequest{Bookmark: &move, Fence: turn.Fence}); err != nil {
+		l.knowsBookmark = false
+		return fmt.Errorf("move the bookmark: %w", err)
+	}
+	l.bookmark, l.cursor = to, to
+	return nil
+}
+
+func (l *loop) stall(turn processor.Turn, record dcb.Record, err error) processor.Outcome {
+	l.knowsBookmark = false // the failure may have been a commit that landed
+	if errors.Is(err, dcb.ErrUnavailable) || errors.Is(err, dcb.ErrOutcomeUnknown) || errors.Is(err, dcb.ErrBookmarkMoved) {
+		// Not the event's fault, so no operator should be invited to skip it.
+		return turn.Fail(err)
+	}
+	_, unreadable := errors.AsType[*dcb.DecodeError](err)
+	failures := turn.Failures + 1
+	return processor.Outcome{
+		Read: 1, Failed: 1, Failures: failures, StalledOn: record.ID, Stop: unreadable,
+		Err:   fmt.Errorf("react to event %s (%q, position %d): %w", record.ID, record.Type, record.Position, err),
+		Delay: max(l.config.DelayBeforeRetry(failures, err), time.Millisecond), Hold: true,
+	}
+}

@@ -1,0 +1,126 @@
+package policy
+
+import (
+	"context"
+	"errors"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+const maxWindow = 512
+
+// A window is several reactions that are decided on one head and stored in one
+// commit. The store checks each under its own condition, after those before it,
+// and cuts the chain at the first conflict. So what is stored is what reacting
+// one at a time would have stored.
+//
+// A failure or a rejection may be due to not seeing the earlier reactions, so it
+// only ends the window; its event is then taken alone.
+type window struct {
+	chain command.Chain
+	// covers counts, for each request, the records settled once it is stored.
+	covers []int
+	// traces ends each reaction's work.
+	traces []func(ops.WorkResult)
+}
+
+// reactTogether settles a run of events in one commit. It may settle none.
+func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb.Command, records []dcb.Record) processor.Outcome {
+	w, whole := l.plan(ctx, turn, first, records)
+	var (
+		results []dcb.Result
+		err     error
+	)
+	if len(w.covers) > 0 {
+		results, err = l.runtime.Store.Append(ctx, w.chain.Requests...)
+	}
+	outcome := processor.Outcome{Handled: min(len(results), len(w.traces))}
+	w.endTraces(results, err)
+	if len(results) > 0 {
+		outcome.Read = w.covers[len(results)-1]
+		l.bookmark = records[outcome.Read-1].Position
+		l.cursor = l.bookmark
+	}
+	for _, record := range records[:outcome.Read] {
+		if turn.Standing.Skips(record.ID) {
+			l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID})
+		}
+	}
+	switch {
+	case err == nil && whole:
+		l.window = min(4*l.window, maxWindow)
+	case err == nil || errors.Is(err, dcb.ErrConflict):
+		l.window = 1
+	default:
+		l.knowsBookmark = false
+		fault := turn.Fail(err)
+		fault.Read, fault.Handled = outcome.Read, outcome.Handled
+		return fault
+	}
+	return outcome
+}
+
+// plan decides as many reactions as the window holds. whole is false if one of
+// them ended it early.
+func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
+	settled := 0
+	for ; settled < len(records) && len(w.traces) < l.window; settled++ {
+		var err error
+		if settled > 0 {
+			cmd, err = l.commandFor(turn, records[settled])
+		}
+		if err != nil || cmd != nil && !l.decide(ctx, turn, &w, cmd, records[settled], settled) {
+			break
+		}
+	}
+	if settled > 0 {
+		// The events that passed after the last reaction ride on its request.
+		to := records[settled-1].Position
+		if len(w.covers) == 0 {
+			w.chain.Add(dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: l.name, From: l.bookmark}, Fence: turn.Fence})
+			w.covers = append(w.covers, 0)
+		}
+		last := len(w.covers) - 1
+		w.chain.Requests[last].Bookmark.To, w.covers[last] = to, settled
+	}
+	return w, settled == len(records) || len(w.traces) == l.window
+}
+
+// decide adds the reaction to the record with the given index, if it can.
+func (l *loop) decide(ctx context.Context, turn processor.Turn, w *window, cmd dcb.Command, record dcb.Record, index int) bool {
+	bookmark := l.bookmark
+	if count := len(w.covers); count > 0 {
+		bookmark = w.chain.Requests[count-1].Bookmark.To
+	}
+	call := l.callFor(turn, record, bookmark)
+	ctx, done := l.trace(ctx, call)
+	var request dcb.AppendRequest
+	err := processor.Guard(func() (err error) {
+		request, err = l.runtime.Executor.Prepare(ctx, cmd, turn.Head, call)
+		return err
+	})
+	if err != nil || !w.chain.Add(request) {
+		done(ops.WorkResult{}) // it is traced again, with its outcome, when taken alone
+		return false
+	}
+	w.covers, w.traces = append(w.covers, index+1), append(w.traces, done)
+	return true
+}
+
+func (w *window) endTraces(results []dcb.Result, err error) {
+	for i, done := range w.traces {
+		switch {
+		case i < len(results):
+			done(ops.WorkResult{Events: command.Stored(results[i])})
+		case !errors.Is(err, dcb.ErrConflict):
+			done(ops.WorkResult{Err: err})
+		case i == len(results):
+			done(ops.WorkResult{Conflicts: 1})
+		default:
+			done(ops.WorkResult{})
+		}
+	}
+}

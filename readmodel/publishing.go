@@ -1,0 +1,84 @@
+// Package readmodel keeps state that is folded from the log and read
+// concurrently. Every instance of an app has its own copy, built at start.
+package readmodel
+
+import (
+	"context"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/internal/projector"
+)
+
+type seam = processor.Seam
+
+// Publishing is an in-memory read model. It folds a batch of events into a
+// private draft and then publishes state and position together, so a state that
+// a reader holds never changes. Readers must not change it either.
+//
+// A state that holds a map, slice or pointer needs a method Clone() S that
+// copies whatever the fold changes in place. [Map] makes that cheap.
+//
+// A batch that fails publishes nothing and is retried; an operator may skip its
+// event. A Publishing belongs to one app at a time.
+type Publishing[S any] struct {
+	seam
+	// BatchSize bounds the events folded between two publications while the model
+	// catches up. The default is 50,000. Set it before the app is built.
+	BatchSize int
+
+	name    string
+	binding processor.Binding[bound[S]]
+}
+
+type bound[S any] struct {
+	*projector.Projection[S]
+	store dcb.Store
+}
+
+// NewPublishing makes a read model of a fold. Add it to an app in a feature.
+func NewPublishing[S any](name string, fold *dcb.Fold[S]) *Publishing[S] {
+	p := &Publishing[S]{name: name}
+	p.seam = processor.NewSeam(func(r *processor.Registry) {
+		source := projector.Source[S]{Name: name, Apply: fold.Apply, BatchSize: p.BatchSize}
+		source.Query, source.QueryErr = fold.Query()
+		p.binding.Bind(r, name, bound[S]{projector.New(r, source), r.Store})
+	})
+	return p
+}
+
+// State returns the newest published state without waiting, and the position up
+// to which it has read the log. Before the first batch that is the zero S at 0.
+func (p *Publishing[S]) State() (S, dcb.Position) {
+	model, err := p.binding.Get(p.name)
+	if err != nil {
+		var zero S
+		return zero, 0
+	}
+	return model.State()
+}
+
+// StateAt returns a state that has read the log up to position at least, such
+// as that of a command's result. It returns the model's failure if that keeps
+// it from getting there.
+func (p *Publishing[S]) StateAt(ctx context.Context, position dcb.Position) (state S, err error) {
+	model, err := p.binding.Get(p.name)
+	if err == nil {
+		state, _, err = model.At(ctx, position)
+	}
+	return state, err
+}
+
+// Latest returns a state that shows every write acknowledged before the call,
+// by any instance. In a cluster it needs a quorum.
+func (p *Publishing[S]) Latest(ctx context.Context) (state S, err error) {
+	model, err := p.binding.Get(p.name)
+	if err != nil {
+		return state, err
+	}
+	head, err := model.store.Head(ctx)
+	if err != nil {
+		return state, err
+	}
+	return p.StateAt(ctx, head)
+}
