@@ -2,12 +2,21 @@ package eventlog
 
 import (
 	"errors"
+	"time"
 
 	"github.com/duly-go/duly/dcb"
 )
 
-// maxGroup bounds how long the first job of a transaction waits for the others.
-const maxGroup = 1024
+const (
+	// maxGroup bounds how long the first job of a transaction waits for the others.
+	maxGroup = 1024
+
+	// SQLite's write lock has no queue, so a writer that always has work would
+	// starve other processes. After longestStint it rests for longer than they
+	// sleep between two tries.
+	longestStint = 100 * time.Millisecond
+	rest         = 3 * time.Millisecond
+)
 
 func (l *Log) writeLoop() {
 	for {
@@ -16,7 +25,11 @@ func (l *Log) writeLoop() {
 			return
 		case <-l.queue.ready:
 		}
-		for l.queue.length() > 0 {
+		for began := time.Now(); l.queue.length() > 0; {
+			if !l.options.SoleWriter && time.Since(began) > longestStint {
+				time.Sleep(rest)
+				began = time.Now()
+			}
 			l.writer.mu.Lock()
 			l.commitGroup()
 			l.writer.trimWAL()

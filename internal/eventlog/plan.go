@@ -94,6 +94,9 @@ func (s *search) planRare(tags []dcb.Tag, admits func(typeID) bool) (bool, error
 			entries++
 			return entries <= rareTag
 		}, string(tag))
+		if err == nil {
+			err = s.spend(entries + 1)
+		}
 		if err != nil {
 			return false, err
 		}

@@ -56,11 +56,8 @@ func (s *search) exhausted() bool {
 func (s *search) next(count int) ([]dcb.Position, error) {
 	candidates := make([]dcb.Position, 0, min(count, 16))
 	for len(candidates) < count && !s.exhausted() {
-		if s.work++; s.work >= pauseEvery {
-			s.work = 0
-			if err := s.pause(); err != nil {
-				return nil, err
-			}
+		if err := s.spend(1); err != nil {
+			return nil, err
 		}
 		candidate, err := s.step()
 		if err != nil {
@@ -72,6 +69,15 @@ func (s *search) next(count int) ([]dcb.Position, error) {
 		}
 	}
 	return candidates, nil
+}
+
+// spend counts work, and pauses when enough is done.
+func (s *search) spend(work int) error {
+	if s.work += work; s.work < pauseEvery {
+		return nil
+	}
+	s.work = 0
+	return s.pause()
 }
 
 // step moves the strand that is furthest behind by one leap, and returns the

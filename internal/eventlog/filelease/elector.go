@@ -32,6 +32,7 @@ type Elector struct {
 	log     *eventlog.Log
 	folder  string
 	closing chan struct{}
+	working sync.WaitGroup
 
 	mu   sync.Mutex
 	held map[*lease]struct{} // nil once closed
@@ -76,7 +77,7 @@ func (e *Elector) take(ctx context.Context, l *lease, candidate leader.Candidate
 		return err
 	}
 	l.fence, l.presence = fence, newLock(l.files.presence(fence.Token))
-	_ = os.Remove(l.files.presence(fence.Token - 1)) // a killed holder leaves it behind
+	l.files.clearAfter(fence.Token - 1)
 	if err := e.lock(ctx, l.presence, probeInterval); err != nil {
 		return err
 	}
@@ -133,12 +134,38 @@ func (e *Elector) Holders(ctx context.Context) ([]leader.Holder, error) {
 		return nil, err
 	}
 	holders := make([]leader.Holder, len(leases))
-	for i, granted := range leases {
-		if holders[i], err = e.filesOf(granted.Name).describe(granted); err != nil {
-			return nil, fmt.Errorf("lease %.80q: %w", granted.Name, err)
+	err = e.onDisk(ctx, func() (err error) {
+		for i, granted := range leases {
+			if holders[i], err = e.filesOf(granted.Name).describe(granted); err != nil {
+				return fmt.Errorf("lease %.80q: %w", granted.Name, err)
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return holders, nil
+}
+
+// onDisk waits for work until ctx ends, after which a hung disk holds up only Close.
+func (e *Elector) onDisk(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	e.mu.Lock()
+	err := e.admit(ctx)
+	if err == nil {
+		e.working.Go(func() { done <- work() })
+	}
+	e.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Close releases every lease and turns away every candidate.
@@ -153,6 +180,7 @@ func (e *Elector) Close() {
 	for l := range held {
 		l.Release()
 	}
+	e.working.Wait()
 }
 
 func (e *Elector) forget(l *lease) {

@@ -4,9 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/gofrs/flock"
 
@@ -32,8 +32,20 @@ func (e *Elector) filesOf(lease string) files {
 func (f files) claim() string  { return string(f) + ".lock" }
 func (f files) report() string { return string(f) + ".report" }
 
-func (f files) presence(token int64) string {
-	return string(f) + "." + strconv.FormatInt(token, 10) + ".held"
+func (f files) presence(token int64) string { return fmt.Sprintf("%s.%d.held", f, token) }
+func (f files) draft(token int64) string    { return fmt.Sprintf("%s.%d.draft", f, token) }
+
+// clearAfter removes what the holder of an outdated token left behind.
+func (f files) clearAfter(token int64) {
+	_ = os.Remove(f.presence(token))
+	_ = os.Remove(f.draft(token))
+}
+
+func (f files) replaceReport(token int64, report []byte) error {
+	if err := os.WriteFile(f.draft(token), report, fileMode); err != nil {
+		return err
+	}
+	return os.Rename(f.draft(token), f.report())
 }
 
 func newLock(path string) *flock.Flock { return flock.New(path, flock.SetPermissions(fileMode)) }

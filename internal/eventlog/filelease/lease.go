@@ -1,9 +1,9 @@
 package filelease
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -20,8 +20,8 @@ type lease struct {
 	presence *flock.Flock
 	lost     chan struct{}
 
-	mu       sync.Mutex // keeps a report from landing after the release
-	released bool
+	reporting sync.Mutex
+	release   sync.Once
 }
 
 func (l *lease) Fence() dcb.Fence      { return l.fence }
@@ -31,34 +31,28 @@ func (l *lease) Report(ctx context.Context, report []byte) error {
 	if len(report) > leader.MaxReportBytes {
 		return fmt.Errorf("%w: a report of %d bytes is over the limit of 64 KiB", dcb.ErrInvalid, len(report))
 	}
-	if err := l.elector.admit(ctx); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.released {
-		return fmt.Errorf("%w: lease %.80q was released", dcb.ErrFenced, l.fence.Lease)
-	}
-	draft := l.files.report() + ".new"
-	if err := os.WriteFile(draft, report, fileMode); err != nil {
-		return err
-	}
-	return os.Rename(draft, l.files.report())
+	report = bytes.Clone(report)
+	return l.elector.onDisk(ctx, func() error {
+		l.reporting.Lock()
+		defer l.reporting.Unlock()
+		select {
+		case <-l.lost:
+			return fmt.Errorf("%w: lease %.80q was released", dcb.ErrFenced, l.fence.Lease)
+		default:
+			return l.files.replaceReport(l.fence.Token, report)
+		}
+	})
 }
 
+// Release leaves the claim's file in place: two candidates could otherwise lock
+// two files of one name.
 func (l *lease) Release() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.released {
-		return
-	}
-	l.released = true
-	close(l.lost)
-	if l.presence != nil {
-		_ = l.presence.Unlock()
-		_ = os.Remove(l.presence.Path())
-	}
-	// The claim's file stays: two candidates could otherwise lock two files of one name.
-	_ = l.claim.Unlock()
-	l.elector.forget(l)
+	l.release.Do(func() {
+		close(l.lost)
+		if l.presence != nil {
+			_ = l.presence.Unlock()
+		}
+		_ = l.claim.Unlock()
+		l.elector.forget(l)
+	})
 }
