@@ -81,9 +81,9 @@ func NewRegistry(config Config) *Registry {
 // Workers returns the workers in the order in which they were defined.
 func (r *Runtime) Workers() []*Worker { return r.workers }
 
-// Worker returns the worker with the given name, or nil.
+// Worker returns the worker with the given name, never its companion, or nil.
 func (r *Runtime) Worker(name string) *Worker {
-	if i := slices.IndexFunc(r.workers, func(w *Worker) bool { return w.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(r.workers, func(w *Worker) bool { return w.Name == name && !w.Companion }); i >= 0 {
 		return r.workers[i]
 	}
 	return nil

@@ -24,6 +24,10 @@ type Spec struct {
 	Kind ops.Kind
 	// Leased runs it on one instance at a time; Spread is as in leader.Candidate.
 	Leased, Spread bool
+	// Companion marks a worker that serves the processor of the same name on every
+	// instance, and is not shown apart from it. It shares that processor's
+	// instructions, but keeps running through a stop.
+	Companion bool
 	// Query selects the events that wake it.
 	Query    dcb.Query
 	Settings map[string]string

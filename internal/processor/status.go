@@ -85,7 +85,9 @@ func (r *Runtime) reports(ctx context.Context) (map[string]report, error) {
 	}
 	reports := map[string]report{}
 	for _, w := range r.workers {
-		reports[w.Name] = report{Status: w.localStatus(), Query: w.Query}
+		if !w.Companion {
+			reports[w.Name] = report{Status: w.localStatus(), Query: w.Query}
+		}
 	}
 	for _, holder := range holders {
 		if local, known := reports[holder.Lease]; !known || !local.Status.Leader && local.Status.Leased {

@@ -42,7 +42,13 @@ func newWorker(r *Runtime, spec Spec) *Worker {
 
 // Standing returns the effect of the instructions up to head, at least.
 func (w *Worker) Standing(ctx context.Context, head dcb.Position) (*Standing, error) {
-	return w.orders.through(ctx, head)
+	standing, err := w.orders.through(ctx, head)
+	if err == nil && w.Companion && standing.Stoppage != nil {
+		running := *standing
+		running.Stoppage = nil
+		return &running, nil
+	}
+	return standing, err
 }
 
 // Origin returns the head of a lifecycle event that happens now.
@@ -50,8 +56,13 @@ func (w *Worker) Origin() ops.Origin {
 	return ops.Origin{Processor: w.Name, Kind: w.Kind, Instance: w.runtime.Instance, At: w.runtime.Now()}
 }
 
-// Emit sends a lifecycle event to the listeners.
-func (w *Worker) Emit(event ops.Event) { w.runtime.emit(event) }
+// Emit sends a lifecycle event to the listeners. A companion leaves all but
+// skips to the processor that it serves.
+func (w *Worker) Emit(event ops.Event) {
+	if _, skip := event.(ops.Skipped); skip || !w.Companion {
+		w.runtime.emit(event)
+	}
+}
 
 // Running names the item that the step is at, for a stop that runs out of time.
 func (w *Worker) Running(item string) { w.activity.Store(&item) }

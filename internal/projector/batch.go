@@ -24,9 +24,18 @@ type draft[S any] struct {
 // publishes the result. After an error it has published nothing.
 func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target dcb.Position, limit int, standing *processor.Standing) error {
 	d := draft[S]{publication: *from}
+	if p.source.Seek != nil {
+		var err error
+		if d.position, err = p.source.Seek(ctx, &d.state, d.position, target); err != nil {
+			return err
+		}
+	}
 	d.position = p.events.Through(d.position)
 	for read := 0; d.position < target && (limit == 0 || read < limit); {
 		page, err := p.events.Read(ctx, d.position, target, max(limit-read, 0))
+		if err == nil && p.source.Prepare != nil && len(page.Records) > 0 {
+			err = p.source.Prepare(ctx, &d.state, page.Records)
+		}
 		if err != nil {
 			return err
 		}

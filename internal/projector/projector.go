@@ -30,6 +30,16 @@ type Source[S any] struct {
 	Apply    func(*S, dcb.Record) error
 	// BatchSize bounds the events between two publications.
 	BatchSize int
+
+	// Serves, if set, is the kind of the processor called Name. The projection is
+	// then that processor's companion, and no read model of its own.
+	Serves ops.Kind
+	// Seek, if set, says where a batch that stands at from reads on. It gets a
+	// shallow copy of the state.
+	Seek func(ctx context.Context, state *S, from, target dcb.Position) (dcb.Position, error)
+	// Prepare, if set, sees each page before it is applied, to fetch what Apply
+	// will need. Its failure is no event's fault.
+	Prepare func(ctx context.Context, state *S, page []dcb.Record) error
 }
 
 // A Projection is a state that follows the log.
@@ -66,7 +76,8 @@ func (s *stall) Unwrap() error { return s.err }
 
 // New registers a projection.
 func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
-	r.CheckQuery(ops.ReadModel, source.Name, source.Query, source.QueryErr)
+	kind := cmp.Or(source.Serves, ops.ReadModel)
+	r.CheckQuery(kind, source.Name, source.Query, source.QueryErr)
 	clone, err := Cloner[S]()
 	if err != nil {
 		r.Mistake("%s %q: %w", ops.ReadModel, source.Name, err)
@@ -78,7 +89,8 @@ func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
 	p := &Projection[S]{source: source, clone: clone, feed: r.Feed, events: r.Feed.Subscribe(source.Query), folding: make(chan struct{}, 1)}
 	p.current.Store(&publication[S]{})
 	p.Worker = r.Define(processor.Spec{
-		Name: source.Name, Kind: ops.ReadModel, Query: source.Query, Actions: []ops.Action{ops.Skip, ops.Rebuild},
+		Name: source.Name, Kind: kind, Companion: source.Serves != "",
+		Query: source.Query, Actions: []ops.Action{ops.Skip, ops.Rebuild},
 		Step:    p.step,
 		Inspect: func(status *ops.Status) { _, status.Position = p.State() },
 	})
@@ -108,7 +120,7 @@ func (p *Projection[S]) At(ctx context.Context, target dcb.Position) (state S, p
 		err = p.pull(ctx, target)
 	}
 	var zero S
-	return zero, 0, fmt.Errorf("%s %q: %w", ops.ReadModel, p.source.Name, err)
+	return zero, 0, fmt.Errorf("%s %q: %w", p.Worker.Kind, p.source.Name, err)
 }
 
 func (p *Projection[S]) pull(ctx context.Context, target dcb.Position) error {
