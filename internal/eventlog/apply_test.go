@@ -10,7 +10,7 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
-func applyAll(l *Log, t *testing.T, chains ...Chain) (outcomes []string) {
+func applyAll(t *testing.T, l *Log, chains ...Chain) (outcomes []string) {
 	succeed(t, l.Write(t.Context(), func(tx *Tx) error {
 		for _, chain := range chains {
 			outcome, err := tx.Apply(chain)
@@ -36,12 +36,12 @@ func TestOutcomesDoNotDependOnTransactionsOrRestarts(t *testing.T) {
 		chains = append(chains, chain)
 	}
 	together, apart := openFresh(t), openFresh(t)
-	want := applyAll(together, t, chains...)
+	want := applyAll(t, together, chains...)
 	var got []string
 	for _, chain := range chains {
 		succeed(t, apart.Close())
 		apart = openAt(t, apart.Path(), Options{NoSync: true})
-		got = append(got, applyAll(apart, t, chain)...)
+		got = append(got, applyAll(t, apart, chain)...)
 	}
 	if !slices.Equal(got, want) {
 		t.Fatalf("outcomes differ:\n%q\n%q", got, want)
@@ -143,5 +143,27 @@ func TestCommonTracingTagsAreQueryableButNotIndexed(t *testing.T) {
 	}))
 	if want := []string{"own:g", "x-actor", "x-caused-by:e", "x-correlation-id:f"}; !slices.Equal(indexed, want) {
 		t.Errorf("indexed %v, want %v", indexed, want)
+	}
+}
+
+func TestPreparedChainSharesNoMemoryWithItsCaller(t *testing.T) {
+	build := func() dcb.AppendRequest {
+		request := requestOf(recordOf("A", "a"))
+		request.Condition = &dcb.Condition{Query: dcb.Query{{Types: []string{"A"}, Tags: []dcb.Tag{"a"}}}}
+		request.Bookmark = &dcb.BookmarkMove{Name: "b"}
+		return request
+	}
+	given, want := build(), build()
+	chain, err := Prepare(given)
+	succeed(t, err)
+	if !reflect.DeepEqual(given, want) {
+		t.Fatalf("Prepare changed its argument to %+v", given)
+	}
+	given.Events[0].Tags[0], given.Events[0].Data[0], given.Bookmark.To = "z", 'z', 9
+	given.Condition.Query[0].Types[0], given.Condition.Query[0].Tags[0], given.Condition.After = "Z", "z", 9
+	event, filled := &want.Events[0], chain[0].Events[0]
+	event.ID, event.Time, event.Stream, event.Version = filled.ID, filled.Time, dcb.DomainStream, 1
+	if !reflect.DeepEqual(chain[0], want) {
+		t.Fatalf("the chain changed with its source, to %+v", chain[0])
 	}
 }

@@ -81,14 +81,12 @@ func TestCallsMeetTheirDeadlinesOnAHungDisk(t *testing.T) {
 			return err
 		}
 
-		request := requestOf(recordOf("Taken", "a"))
-		chain, err := Prepare(request)
+		chain, err := Prepare(requestOf(recordOf("Taken", "a")))
 		succeed(t, err)
 		err = inASecond(func(ctx context.Context) error {
 			return l.Write(ctx, func(tx *Tx) error { <-hung; _, err := tx.Apply(chain); return err })
 		})
 		wantFailure(t, err, dcb.ErrOutcomeUnknown, "")
-		request.Events[0].Tags[0], request.Events[0].Type = "reused", "Reused"
 
 		err = inASecond(func(ctx context.Context) error { return startAppend(ctx, l, requestOf(recordOf("Queued")))() })
 		if errors.Is(err, dcb.ErrOutcomeUnknown) {
@@ -195,6 +193,29 @@ func TestTransactionTakesOnABoundedLoad(t *testing.T) {
 		}
 		for _, wait := range appends {
 			succeed(t, wait())
+		}
+	})
+}
+
+func TestWriterThatAlwaysHasWorkLetsGoOfTheLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := openFresh(t)
+		const transactions, each = 4, 60 * time.Millisecond
+		began, done := time.Now(), make(chan error)
+		for range transactions {
+			go func() {
+				done <- l.Write(t.Context(), func(tx *Tx) error {
+					time.Sleep(each)
+					tx.bytes = dcb.MaxAppendBytes
+					return nil
+				})
+			}()
+		}
+		for range transactions {
+			succeed(t, <-done)
+		}
+		if free := time.Since(began) - transactions*each; free != rest {
+			t.Fatalf("the lock was free for %v, want %v", free, rest)
 		}
 	})
 }

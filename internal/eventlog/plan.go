@@ -8,7 +8,7 @@ import (
 
 const (
 	tagEntries  = "SELECT type, position FROM tags WHERE tag = ?"
-	nextTagType = "SELECT type FROM tags WHERE tag = ? AND type > ? ORDER BY type LIMIT 1"
+	nextTagType = "SELECT type FROM tags WHERE tag = +? AND type > ? ORDER BY type LIMIT 1"
 
 	// rareTag is the most events of a tag that is read whole rather than type by type.
 	rareTag = 24

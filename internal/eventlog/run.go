@@ -6,10 +6,12 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
+// In a statement with ORDER BY, SQLite compiles anew for each value compared with
+// "= ?", which costs several times what running it does. "= +?" hides the value.
 const (
-	typeRunForward  = "SELECT position FROM events INDEXED BY events_by_type WHERE type = ? AND position BETWEEN ? AND ? ORDER BY position"
+	typeRunForward  = "SELECT position FROM events INDEXED BY events_by_type WHERE type = +? AND position BETWEEN ? AND ? ORDER BY position"
 	typeRunBackward = typeRunForward + " DESC"
-	tagRunForward   = "SELECT position FROM tags WHERE tag = ? AND type = ? AND position BETWEEN ? AND ? ORDER BY position"
+	tagRunForward   = "SELECT position FROM tags WHERE tag = +? AND type = +? AND position BETWEEN ? AND ? ORDER BY position"
 	tagRunBackward  = tagRunForward + " DESC"
 
 	smallestChunk = 4

@@ -7,7 +7,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/mattn/go-sqlite3"
 
 	"github.com/duly-go/duly/dcb"
 )
@@ -20,7 +23,7 @@ func history(size int) []dcb.Record {
 		tags := []dcb.Tag{"bank:1", accountTag(i % (size / 5)), dcb.Tag(fmt.Sprint("side:", i%2)), "x-actor:teller"}
 		events[i] = recordOf(fmt.Sprint("Common", i%7), tags...)
 		if i%(size/50) == 0 {
-			events[i].Tags = append(tags, "flag:rare")
+			events[i].Tags = append(events[i].Tags, "flag:rare")
 		}
 		if i%(size/10) == 1 {
 			events[i].Type, events[i].Stream = "Rare", "audit"
@@ -130,6 +133,37 @@ func TestNoStatementScansOrSorts(t *testing.T) {
 	}
 	if checked < 15 {
 		t.Errorf("only %d statements were checked", checked)
+	}
+}
+
+func TestStatementsAreCompiledOnce(t *testing.T) {
+	l := openFresh(t)
+	store(t, l, history(500)...)
+	work := func() {
+		for _, s := range shapes() {
+			readWhole(t, l, dcb.ReadRequest{Query: s.query})
+			readWhole(t, l, dcb.ReadRequest{Query: s.query, Backward: true})
+		}
+		head, err := l.Head(t.Context())
+		succeed(t, err)
+		succeed(t, command(t.Context(), l, int(head), "account:1"))
+	}
+	work()
+	var compiled atomic.Int64
+	l.writer.mu.Lock()
+	for _, c := range append(l.readers.idle, l.writer.conn) {
+		// SQLite asks the authorizer only while it compiles.
+		c.driver.(*sqlite3.SQLiteConn).RegisterAuthorizer(func(int, string, string, string) int {
+			compiled.Add(1)
+			return 0 // allowed
+		})
+	}
+	l.writer.mu.Unlock()
+	work()
+	first := compiled.Swap(0)
+	work()
+	if again := compiled.Load(); first == 0 || again != 0 {
+		t.Fatalf("the authorizer was asked %d times at first, and %d times for the same work again", first, again)
 	}
 }
 

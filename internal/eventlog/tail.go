@@ -1,10 +1,6 @@
 package eventlog
 
-import (
-	"slices"
-
-	"github.com/duly-go/duly/dcb"
-)
+import "github.com/duly-go/duly/dcb"
 
 const tailLength = 256
 
@@ -25,19 +21,20 @@ func (t *tail) resumeAt(head dcb.Position) {
 
 func (t *tail) add(event *dcb.Envelope) {
 	slot := &t.ring[event.Position%tailLength]
-	tags := append(slot.Tags[:0], event.Tags...) // the caller gets the event's own slice
+	spare := slot.Tags[:0]
 	*slot = *event
-	slot.Tags = tags
+	slot.Tags = spare
+	slot.Tags = append(slot.Tags, event.Tags...) // the caller gets the event's own slice
 	t.head, t.length = event.Position, min(t.length+1, tailLength)
 }
 
 func (t *tail) covers(after dcb.Position) bool { return after >= t.head-t.length }
 
-// firstMatch returns the first event that breaks a condition which the tail covers.
+// firstMatch returns the first event that breaks a condition which the tail
+// covers. Its tags are valid until the next add.
 func (t *tail) firstMatch(condition *dcb.Condition) (dcb.Envelope, bool) {
 	for position := condition.After + 1; position <= t.head; position++ {
 		if event := t.ring[position%tailLength]; condition.Query.Matches(event) {
-			event.Tags = slices.Clone(event.Tags)
 			return event, true
 		}
 	}
