@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/duly-go/duly/dcb"
 )
@@ -45,13 +46,22 @@ func TestWALStaysBoundedUnderReadersAndAbandonedIterators(t *testing.T) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	defer cancel()
-	for range 3 {
-		readers.Go(func() {
-			for ctx.Err() == nil {
-				_, _ = l.Read(ctx, small)
-			}
-		})
-	}
+	// Slow reads overlap, so that at no moment the log is free of them.
+	older, newer := outsider(t, l.Path()), outsider(t, l.Path())
+	readers.Go(func() {
+		pace := time.NewTicker(25 * time.Millisecond)
+		defer pace.Stop()
+		for ; ctx.Err() == nil; <-pace.C {
+			_ = newer.script("BEGIN; SELECT max(position) FROM events")
+			older.rollback()
+			older, newer = newer, older
+		}
+	})
+	readers.Go(func() {
+		for ctx.Err() == nil {
+			_, _ = l.Read(ctx, small)
+		}
+	})
 	for i, size := range appendMiB(t, l, 80) {
 		if size >= 64<<20 {
 			t.Fatalf("the write-ahead log has %d MiB after %d appends", size>>20, i+1)
