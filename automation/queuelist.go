@@ -20,21 +20,27 @@ type QueueList[K ID, V any] struct {
 // queueAt returns a published queue that has read the log up to a position.
 type queueAt[K ID, V any] func(context.Context, dcb.Position) (*Queue[K, V], dcb.Position, error)
 
-// holdsQueue is satisfied by a pointer to a Queue, or to a struct that embeds one.
-type holdsQueue[S any, K ID, V any] interface {
-	*S
-	queue() *Queue[K, V]
+// holdsQueue is satisfied by a Queue, and by a struct that embeds one.
+type holdsQueue[K ID, V any] interface {
+	holds(K, V)
+}
+
+// holds has a value receiver so that K and V are inferred from a fold's state.
+func (Queue[K, V]) holds(K, V) {}
+
+func queueIn[K ID, V any, S holdsQueue[K, V]](state *S) *Queue[K, V] {
+	return any(state).(interface{ queue() *Queue[K, V] }).queue()
 }
 
 // NewTodoList makes a to-do list of a fold over a [Queue]. To gather facts that
 // come before an item, fold over a struct that embeds the Queue beside them, and
 // give that struct a Clone method.
-func NewTodoList[S any, P holdsQueue[S, K, V], K ID, V any](name string, fold *dcb.Fold[S]) *QueueList[K, V] {
+func NewTodoList[S holdsQueue[K, V], K ID, V any](name string, fold *dcb.Fold[S]) *QueueList[K, V] {
 	list := &QueueList[K, V]{name: name}
 	list.seam = processor.NewSeam(func(r *processor.Registry) {
 		var cause dcb.Envelope // one batch folds at a time
 		source := projector.Source[S]{Name: name, Apply: func(state *S, record dcb.Record) error {
-			q := P(state).queue()
+			q := queueIn[K, V](state)
 			cause, q.cause = record.Envelope, &cause
 			err := fold.Apply(state, record)
 			q.cause = nil
@@ -44,7 +50,7 @@ func NewTodoList[S any, P holdsQueue[S, K, V], K ID, V any](name string, fold *d
 		projection := projector.New(r, source)
 		list.binding.Bind(r, name, func(ctx context.Context, target dcb.Position) (*Queue[K, V], dcb.Position, error) {
 			state, position, err := projection.At(ctx, target)
-			return P(&state).queue(), position, err
+			return queueIn[K, V](&state), position, err
 		})
 	})
 	return list
