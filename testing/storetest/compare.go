@@ -95,3 +95,6 @@ func reversed(records []dcb.Record) []dcb.Record {
 	slices.Reverse(records)
 	return records
 }
+
+// brief keeps a request at the limits from flooding a failure's message.
+func brief[T any](value T) string { return fmt.Sprintf("%.400s", fmt.Sprintf("%+v", value)) }

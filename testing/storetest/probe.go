@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -75,15 +76,21 @@ func (p *probe) lookup(key string) dcb.Result {
 func (p *probe) read(request dcb.ReadRequest) []dcb.Record {
 	p.Helper()
 	p.head()
+	records, err := collect(p.ctx, p.store, request)
+	p.must("Read", err)
+	return records
+}
+
+func collect(ctx context.Context, reader dcb.Reader, request dcb.ReadRequest) ([]dcb.Record, error) {
 	var records []dcb.Record
-	for record, err := range dcb.ReadAll(p.ctx, p.store, request) {
-		if err == nil {
-			err = p.ctx.Err() // a store whose pages never advance would loop for ever
+	for record, err := range dcb.ReadAll(ctx, reader, request) {
+		// The context also ends the loop on a store whose pages never advance.
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
 		}
-		p.must("Read", err)
 		records = append(records, record)
 	}
-	return records
+	return records, nil
 }
 
 // chain appends requests that must all succeed.
@@ -129,7 +136,7 @@ func (p *probe) refuse(what string, want error, requests ...dcb.AppendRequest) e
 func (p *probe) wantRead(request dcb.ReadRequest, want ...dcb.Record) {
 	p.Helper()
 	if err := sameRecords(p.read(request), want); err != nil {
-		p.Fatalf("read %+.60v: %v", request, err)
+		p.Fatalf("read %s: %v", brief(request), err)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package storetest checks a [dcb.Store], and a [leader.Elector], against their
+// Package storetest checks a [dcb.Store], and a leader.Elector, against their
 // contracts. It links no test framework but the standard library's.
 //
 // Beside worked cases it compares the store with a naive model on random
@@ -7,13 +7,11 @@
 package storetest
 
 import (
-	"io"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/leader"
 )
 
 // caseTimeout only turns a hang into a failure; no case measures speed.
@@ -23,7 +21,7 @@ const caseTimeout = 2 * time.Minute
 // times, one after the other. Each store must be empty, have no other writer,
 // and be closed by a cleanup of the test given to open.
 //
-// The cases on fences and leases run if the store is also a [leader.Elector].
+// The cases on fences and leases run if the store is also a leader.Elector.
 // If it is an [io.Closer], one case closes it, so the cleanup is a second Close.
 func Run(t *testing.T, open func(t *testing.T) dcb.Store) {
 	t.Helper()
@@ -51,22 +49,10 @@ type testCase struct {
 
 func groups() []group {
 	return []group{
-		{"Log", slices.Concat([]testCase{{"StartsEmpty", startsEmpty}}, appendCases(), keyCases())},
+		{"Log", slices.Concat([]testCase{{"StartsEmpty", startsEmpty}},
+			appendCases(), keyCases(), bookmarkCases(), readCases(), nameCases(), waitCases())},
+		{"Limits", slices.Concat(limitCases(), pagingCases())},
+		{"Model", []testCase{{"AgreesWithModel", agreesWithModel}}},
+		{"Concurrency", slices.Concat(raceCases(), leaseCases(), endingCases())},
 	}
-}
-
-func (p *probe) elector() leader.Elector {
-	elector, ok := p.store.(leader.Elector)
-	if !ok {
-		p.Skip("the store is not a leader.Elector")
-	}
-	return elector
-}
-
-func (p *probe) closer() io.Closer {
-	closer, ok := p.store.(io.Closer)
-	if !ok {
-		p.Skip("the store is not an io.Closer")
-	}
-	return closer
 }
