@@ -65,7 +65,7 @@ func (g generator) query() dcb.Query {
 			item.All = true
 		case g.oneIn(15):
 			item.Types = append(item.Types, "NeverStored")
-		case g.oneIn(15):
+		case g.oneIn(14):
 			item.Tags = append(item.Tags, "never:stored")
 		}
 		query[i] = item

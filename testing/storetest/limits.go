@@ -30,14 +30,14 @@ func (p *probe) refuseQuery(cause string, query dcb.Query) {
 	p.Helper()
 	_, err := p.store.Read(p.ctx, dcb.ReadRequest{Query: query})
 	p.wantError("a read with "+cause, err, dcb.ErrInvalid)
-	p.wantCause(cause, err)
+	p.wantCause(cause, err.Error())
 	p.refuseInvalid(cause, dcb.AppendRequest{Condition: unless(query, 0)})
 }
 
-func (p *probe) wantCause(cause string, err error) {
+func (p *probe) wantCause(cause, message string) {
 	p.Helper()
-	if !strings.Contains(err.Error(), cause) {
-		p.Fatalf("the error %q does not mention %q", err, cause)
+	if !strings.Contains(message, cause) {
+		p.Fatalf("the error %q does not mention %q", message, cause)
 	}
 }
 

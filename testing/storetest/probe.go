@@ -118,8 +118,8 @@ func (p *probe) add(events ...dcb.Record) []dcb.Record {
 	return p.accept(dcb.AppendRequest{Events: events}).Events
 }
 
-// refuse appends requests that must fail and leave no trace.
-func (p *probe) refuse(what string, want error, requests ...dcb.AppendRequest) error {
+// refuse appends requests that must fail and leave no trace. It returns the error's text.
+func (p *probe) refuse(what string, want error, requests ...dcb.AppendRequest) string {
 	p.Helper()
 	head, bookmarks := p.head(), p.bookmarks()
 	results, err := p.store.Append(p.ctx, requests...)
@@ -130,7 +130,7 @@ func (p *probe) refuse(what string, want error, requests ...dcb.AppendRequest) e
 	if p.head() != head || !maps.Equal(p.bookmarks(), bookmarks) {
 		p.Fatalf("%s: it was refused, yet the head or a bookmark moved", what)
 	}
-	return err
+	return err.Error()
 }
 
 func (p *probe) wantRead(request dcb.ReadRequest, want ...dcb.Record) {
