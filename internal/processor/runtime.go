@@ -50,6 +50,7 @@ type Runtime struct {
 	listeners []*listener
 	deploying chan struct{}
 	deployed  atomic.Bool
+	stepped   atomic.Bool
 
 	// stopping ends when no new work may begin, and working when running work
 	// must be dropped.

@@ -75,6 +75,7 @@ func (w *Worker) Step(ctx context.Context) Outcome { return w.stepInline(ctx, w.
 func (w *Worker) Redeliver(ctx context.Context) Outcome { return w.stepInline(ctx, w.Spec.Redeliver) }
 
 func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
+	w.runtime.stepped.Store(true)
 	if w.tenure == nil {
 		if err := w.acquire(ctx); err != nil {
 			return Turn{}.Fail(err)
@@ -111,7 +112,7 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 		}
 	}
 	// Neither shutdown nor a lost lease is a failure of the processor.
-	if ctx.Err() != nil || errors.Is(outcome.Err, dcb.ErrFenced) {
+	if ctx.Err() != nil || errors.Is(outcome.Err, dcb.ErrFenced) || errors.Is(outcome.Err, ErrStopping) {
 		return Outcome{Resigned: true}
 	}
 	w.record(outcome, time.Since(began))
