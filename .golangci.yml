@@ -22,6 +22,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # The loops' tests read as scenarios by importing their fixture with a dot.
+      - path: _test\.go
+        source: '\. "github.com/duly-go/duly/internal/apptest"'
+        linters: [revive, staticcheck]
 
 formatters:
   enable:

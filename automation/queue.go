@@ -109,8 +109,6 @@ func (q *Queue[K, V]) Clone() Queue[K, V] {
 	return Queue[K, V]{byID: q.byID.Clone(), ready: q.ready.Clone(), timed: q.timed.Clone(), added: q.added}
 }
 
-func (q *Queue[K, V]) queue() *Queue[K, V] { return q }
-
 func (q *Queue[K, V]) put(e entry[K, V]) {
 	if q.cause != nil {
 		e.position = q.cause.Position

@@ -7,8 +7,10 @@ import (
 )
 
 // A Store is an append-only log of records. All methods are safe for
-// concurrent use and return when their context ends. Package storetest checks
-// an implementation against this contract.
+// concurrent use and return when their context ends, or with [ErrClosed] once the
+// store is closed. Payloads read back byte for byte and times to the nanosecond.
+// A store changes nothing it is given, and what it returns is the caller's.
+// Package storetest checks an implementation against this contract.
 //
 // Read, Lookup, Bookmarks and Wait answer from the local copy of the log. Call
 // Head first to make that copy current.
@@ -20,7 +22,7 @@ type Store interface {
 	// of those before it with that one's error. Whatever it returns is durable.
 	// After an error that is [ErrOutcomeUnknown] the remaining requests may have
 	// been stored; after any other they were not. The limits on an append count
-	// for the whole call, and a call with an invalid request stores nothing.
+	// for the whole call, and a call that [ValidateAppend] refuses stores nothing.
 	Append(ctx context.Context, requests ...AppendRequest) ([]Result, error)
 
 	// Head returns the newest position, 0 in an empty store. It accounts for

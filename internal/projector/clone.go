@@ -39,7 +39,7 @@ func sharedPart(goType reflect.Type) (path string, shared bool) {
 		for field := range goType.Fields() {
 			if path, shared := sharedPart(field.Type); shared {
 				// The inside of another package's type is of no use to the user.
-				if field.Type.PkgPath() != goType.PkgPath() {
+				if field.Type.Name() != "" && field.Type.PkgPath() != goType.PkgPath() {
 					path = ""
 				}
 				return "." + field.Name + path, true
