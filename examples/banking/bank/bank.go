@@ -1,0 +1,56 @@
+// Package bank puts the features together into one app, and gives that app its
+// HTTP routes.
+package bank
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/examples/banking/accounts"
+	"github.com/duly-go/duly/examples/banking/cards"
+	"github.com/duly-go/duly/examples/banking/transfers"
+	"github.com/duly-go/duly/readmodel"
+)
+
+// Config says how a bank pays.
+type Config struct {
+	Gateway transfers.Gateway
+	// RetryDelay is the first wait after a decline or an outage. The default is 5s.
+	RetryDelay time.Duration
+	// App is passed on to Duly, with the bank's features and adapters added.
+	App duly.Config
+}
+
+// A Bank is one instance of the app, with its read models.
+type Bank struct {
+	*duly.App
+	Balances    *readmodel.Publishing[accounts.Ledger]
+	DeadLetters *readmodel.Publishing[transfers.DeadLetters]
+	Summary     *readmodel.Publishing[Summary]
+}
+
+// Build wires a bank on a file or on a cluster: the code is the same.
+func Build(backend duly.Backend, config Config) (*Bank, error) {
+	b := &Bank{
+		Balances:    accounts.NewBalances(),
+		DeadLetters: transfers.NewDeadLetters(),
+		Summary:     readmodel.NewPublishing("Summary", summaryFold),
+	}
+	app := config.App
+	app.Name = cmp.Or(app.Name, "banking")
+	app.Streams = slices.Concat(app.Streams, []string{requestStream})
+	app.Adapters = slices.Concat(app.Adapters, []duly.Adapter{duly.Bind(config.Gateway)})
+	app.Features = slices.Concat(app.Features, []duly.Feature{
+		accounts.Feature(b.Balances),
+		transfers.Feature(b.DeadLetters, cmp.Or(config.RetryDelay, 5*time.Second)),
+		cards.Configure,
+		func(builder *duly.Builder) { builder.Add(b.Summary) },
+	})
+	var err error
+	if b.App, err = duly.Build(backend, app); err != nil {
+		return nil, err
+	}
+	return b, nil
+}

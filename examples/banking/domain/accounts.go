@@ -1,0 +1,37 @@
+package domain
+
+import "github.com/duly-go/duly/dcb"
+
+// AccountOpened starts an account, with nothing in it.
+type AccountOpened struct {
+	Account AccountID `json:"account"`
+}
+
+func (AccountOpened) EventType() string { return "AccountOpened" }
+func (e AccountOpened) Tags() []dcb.Tag { return []dcb.Tag{Account.Tag(e.Account)} }
+
+// MoneyDeposited adds to an account's balance.
+type MoneyDeposited struct {
+	Account AccountID `json:"account"`
+	Cents   int64     `json:"cents"`
+}
+
+func (MoneyDeposited) EventType() string { return "MoneyDeposited" }
+func (e MoneyDeposited) Tags() []dcb.Tag { return []dcb.Tag{Account.Tag(e.Account)} }
+
+// AccountFrozen ends new cards and transfers on an account. Deposits go on.
+type AccountFrozen struct {
+	Account AccountID `json:"account"`
+	Reason  string    `json:"reason"`
+}
+
+func (AccountFrozen) EventType() string { return "AccountFrozen" }
+func (e AccountFrozen) Tags() []dcb.Tag { return []dcb.Tag{Account.Tag(e.Account)} }
+
+// AccountClosed ends all business on an account.
+type AccountClosed struct {
+	Account AccountID `json:"account"`
+}
+
+func (AccountClosed) EventType() string { return "AccountClosed" }
+func (e AccountClosed) Tags() []dcb.Tag { return []dcb.Tag{Account.Tag(e.Account)} }

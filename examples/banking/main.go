@@ -1,0 +1,66 @@
+// Banking is a small bank built on Duly. Without arguments it gives a tour.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/examples/banking/bank"
+	"github.com/duly-go/duly/examples/banking/gateway"
+)
+
+// stopGrace is how long work under way may take to finish at shutdown.
+const stopGrace = 10 * time.Second
+
+type commandLine struct {
+	Tour  tourCommand  `cmd:"" default:"1" help:"Tell the bank's story on a temporary file. This is the default."`
+	Run   runCommand   `cmd:"" help:"Execute a file of requests, wait for the work they cause, and print a summary."`
+	Serve serveCommand `cmd:"" help:"Take requests over HTTP."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	parsed := kong.Parse(&commandLine{}, kong.Name("banking"), kong.Description("A small bank built on Duly."),
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed.FatalIfErrorf(parsed.Run())
+}
+
+type gatewayFlags struct {
+	Gateway    string        `placeholder:"URL" help:"Post transfers to this URL instead of the built-in simulator."`
+	RetryDelay time.Duration `default:"5s" help:"First wait after a declined transfer or an outage. It doubles."`
+}
+
+func (f gatewayFlags) config() (config bank.Config, err error) {
+	if f.RetryDelay <= 0 || f.RetryDelay > 24*time.Hour {
+		return config, fmt.Errorf("--retry-delay must be above 0 and at most 24h, not %s", f.RetryDelay)
+	}
+	config = bank.Config{Gateway: &gateway.Simulator{}, RetryDelay: f.RetryDelay}
+	if f.Gateway != "" {
+		config.Gateway, err = gateway.NewHTTP(f.Gateway)
+	}
+	return config, err
+}
+
+// withBank runs a bank for as long as use does.
+func withBank(ctx context.Context, backend duly.Backend, config bank.Config, use func(*bank.Bank) error) error {
+	b, err := bank.Build(backend, config)
+	if err != nil {
+		return err
+	}
+	if err := b.Start(ctx); err != nil {
+		return err
+	}
+	err = use(b)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	defer cancel()
+	return errors.Join(err, b.Stop(grace))
+}
