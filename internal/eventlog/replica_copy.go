@@ -1,0 +1,104 @@
+package eventlog
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// CopyTo writes the file as it is now to a missing or empty file. Writes go on meanwhile.
+func (l *Log) CopyTo(ctx context.Context, path string) error {
+	c, err := connect(l.path, url.Values{"mode": {"ro"}})
+	if err != nil {
+		return explain(err)
+	}
+	return errors.Join(c.copyTo(ctx, path), c.close())
+}
+
+func (c *conn) copyTo(ctx context.Context, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	_, err = c.driver.(driver.ExecerContext).ExecContext(ctx, "VACUUM INTO ?", []driver.NamedValue{{Ordinal: 1, Value: path}})
+	return explain(err)
+}
+
+// CopyIdle copies the store at from, and fails if anything has it open: what
+// that went on to write would be missing from the copy.
+func CopyIdle(ctx context.Context, from, to string) error {
+	if err := checkDriver(); err != nil {
+		return err
+	}
+	if _, err := os.Stat(from); err != nil {
+		return err
+	}
+	from, err := checkPath(from)
+	if err != nil {
+		return err
+	}
+	c, err := connect(from, url.Values{
+		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(busyMillis)},
+	})
+	if err == nil {
+		defer c.close() //nolint:errcheck // nothing was written through it
+		var blank bool
+		if blank, err = c.identify(); blank {
+			return errForeign
+		}
+	}
+	if faultOf(err) == faultBusy {
+		return errors.New("the file is in use: stop every process that has it open")
+	} else if err != nil {
+		return explain(err)
+	}
+	return c.copyTo(ctx, to)
+}
+
+// Restore replaces the content of the file with that of a copy from the same
+// cluster, unless the file is as far already. It is one transaction: a read sees
+// the old content or the new, of which the old is a prefix.
+func (l *Log) Restore(ctx context.Context, cluster, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	source, err := connect(path, url.Values{"mode": {"ro"}, "immutable": {"1"}})
+	if err != nil {
+		return explain(err)
+	}
+	defer source.close() //nolint:errcheck // it is read-only
+	if _, err := source.identify(); err != nil {
+		return explain(err)
+	}
+	theirs, err := source.progress()
+	if err != nil {
+		return explain(err)
+	}
+	if theirs.Cluster != cluster {
+		return fmt.Errorf("the copy is from cluster %q, not %q", theirs.Cluster, cluster)
+	}
+
+	l.writer.mu.Lock()
+	defer l.writer.mu.Unlock()
+	if err := l.admit(ctx); err != nil {
+		return err
+	}
+	ours, err := l.writer.conn.progress()
+	if err != nil || ours.Applied >= theirs.Applied {
+		return explain(err)
+	}
+	err = overwrite(ctx, l.writer.conn, source)
+	l.writer.rollback() // forgets what it remembers of the old content
+	if err != nil {
+		return explain(err)
+	}
+	l.writer.trimWAL()
+	l.watch.advance(theirs.Head)
+	return nil
+}

@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+)
+
+// A signal wakes everyone who waits for a change. Take next before looking at
+// the state, and no change is missed.
+type signal struct {
+	mu      sync.Mutex
+	changed chan struct{}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+func (s *signal) notify() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
+// until blocks until ready is true, asking again at every change.
+func (s *signal) until(ctx context.Context, ready func() bool) error {
+	for {
+		changed := s.next()
+		if ready() {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// rest waits for wake, which may be nil, but no longer than limit. It returns
+// false if ctx has ended.
+func rest(ctx context.Context, wake <-chan struct{}, limit time.Duration) bool {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
+}
+
+// A crew is goroutines that stop together.
+type crew struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+func newCrew() *crew {
+	c := &crew{}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+// enlist makes stop wait for a call of running.Done. It returns false after stop.
+func (c *crew) enlist() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.running.Add(1)
+	return true
+}
+
+// spawn returns false, and runs nothing, after stop.
+func (c *crew) spawn(work func()) bool {
+	if !c.enlist() {
+		return false
+	}
+	go func() {
+		defer c.running.Done()
+		work()
+	}()
+	return true
+}
+
+// await waits for work that ignores contexts, as raft's futures do, until ctx ends.
+func (c *crew) await(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	if !c.spawn(func() { done <- work() }) {
+		return dcb.ErrClosed
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *crew) stop() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.running.Wait()
+}
+
+// rounds shares one question among concurrent callers. Each gets the answer of
+// a round that began after its call, so no answer is older than its question.
+type rounds[T any] struct {
+	crew *crew
+	ask  func() (T, error)
+
+	mu      sync.Mutex
+	next    *round[T]
+	running bool
+}
+
+type round[T any] struct {
+	done   chan struct{}
+	answer T
+	err    error
+}
+
+func (r *rounds[T]) join() *round[T] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.next == nil {
+		r.next = &round[T]{done: make(chan struct{})}
+	}
+	joined := r.next
+	if r.running = r.running || r.crew.spawn(r.run); !r.running {
+		r.next, joined.err = nil, dcb.ErrClosed
+		close(joined.done)
+	}
+	return joined
+}
+
+func (r *rounds[T]) run() {
+	for {
+		r.mu.Lock()
+		current := r.next
+		r.next, r.running = nil, current != nil
+		r.mu.Unlock()
+		if current == nil {
+			return
+		}
+		current.answer, current.err = r.ask()
+		close(current.done)
+	}
+}
+
+func (r *round[T]) wait(ctx context.Context) (answer T, err error) {
+	select {
+	case <-r.done:
+		return r.answer, r.err
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
+}

@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/hashicorp/raft"
+)
+
+// A machine is raft's state machine: it applies the log to the node's file.
+type machine struct {
+	node *Node
+	file *eventlog.Log
+	disk *disk
+
+	// writing is held while the file changes, and until state shows that.
+	writing  sync.Mutex
+	state    atomic.Pointer[eventlog.ReplicaState]
+	advanced signal
+	expected atomic.Pointer[expectation]
+	// halted says that the node closed before an entry was applied, so none after it may be.
+	halted atomic.Bool
+	// unmarkedBytes is the size of the entries since the last marker.
+	unmarkedBytes atomic.Int64
+}
+
+// An expectation is the entry that this node's proposer waits for.
+type expectation struct {
+	id eventlog.WriteID
+	// outcomes gets nil if the entry came inside a copy of the file.
+	outcomes chan []eventlog.Outcome
+}
+
+var _ raft.BatchingFSM = (*machine)(nil)
+
+func (m *machine) applied() uint64    { return m.state.Load().Applied }
+func (m *machine) head() dcb.Position { return m.state.Load().Head }
+
+// leases must not be changed.
+func (m *machine) leases() map[string]eventlog.Holding { return m.state.Load().Leases }
+
+func (m *machine) reach(ctx context.Context, index uint64) error {
+	if m.applied() >= index {
+		return nil
+	}
+	return m.advanced.until(ctx, func() bool { return m.applied() >= index })
+}
+
+func (m *machine) expect(id eventlog.WriteID) <-chan []eventlog.Outcome {
+	e := &expectation{id: id, outcomes: make(chan []eventlog.Outcome, 1)}
+	m.expected.Store(e)
+	return e.outcomes
+}
+
+func (m *machine) Apply(entry *raft.Log) any { return m.ApplyBatch([]*raft.Log{entry})[0] }
+
+// ApplyBatch never skips an entry: it stays until the file has taken them all.
+func (m *machine) ApplyBatch(entries []*raft.Log) []any {
+	n := m.node
+	n.transport.announce()
+	m.unmarkedBytes.Add(int64(sizeOf(entries)))
+	// The log goes on from the marker, so a file behind that is restored first.
+	if m.halted.Load() || m.reach(n.crew.ctx, n.folder.marker().Index) != nil ||
+		m.disk.write(sizeOf(entries), func() error { return m.follow(entries) }) != nil {
+		m.halted.Store(true)
+	}
+	return make([]any, len(entries))
+}
+
+func (m *machine) follow(entries []*raft.Log) error {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	changes, err := decodeChanges(entries, m.applied())
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	state, outcomes, err := m.file.Follow(m.node.crew.ctx, m.node.folder.identity().Cluster, changes)
+	if err != nil {
+		return err
+	}
+	m.publish(state, func(id eventlog.WriteID) []eventlog.Outcome {
+		for i := range changes {
+			if changes[i].ID == id {
+				return outcomes[i]
+			}
+		}
+		return nil
+	})
+	return nil
+}
+
+func decodeChanges(entries []*raft.Log, after uint64) ([]eventlog.Change, error) {
+	var changes []eventlog.Change
+	for _, entry := range entries {
+		if entry.Index <= after {
+			continue
+		}
+		var change eventlog.Change
+		if entry.Type == raft.LogCommand {
+			var err error
+			if change, err = decodeEntry(entry.Data); err != nil {
+				return nil, fmt.Errorf("entry %d of the cluster's log: %w", entry.Index, err)
+			}
+		}
+		change.Index = entry.Index
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+// publish needs m.writing.
+func (m *machine) publish(state eventlog.ReplicaState, outcomesOf func(eventlog.WriteID) []eventlog.Outcome) {
+	leasesChanged := state.Leases != nil
+	if !leasesChanged {
+		state.Leases = m.leases()
+	}
+	m.state.Store(&state)
+	m.advanced.notify()
+	if leasesChanged {
+		m.node.claims.review()
+	}
+	if e := m.expected.Load(); e != nil && !e.id.After(state.Writers[e.id.Writer]) && m.expected.CompareAndSwap(e, nil) {
+		e.outcomes <- outcomesOf(e.id)
+	}
+}
+
+func (m *machine) restore(ctx context.Context, path string) error {
+	m.writing.Lock()
+	defer m.writing.Unlock()
+	if err := m.file.Restore(ctx, m.node.folder.identity().Cluster, path); err != nil {
+		return err
+	}
+	return m.disk.write(0, func() error {
+		state, err := m.file.ReplicaState(m.node.crew.ctx)
+		if err == nil {
+			m.publish(state, func(eventlog.WriteID) []eventlog.Outcome { return nil })
+		}
+		return err
+	})
+}
+
+// Snapshot has nothing to save: every transaction on the file is synced.
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	if m.halted.Load() {
+		return nil, dcb.ErrClosed
+	}
+	m.unmarkedBytes.Store(0)
+	return emptySnapshot{}, nil
+}
+
+// Restore has nothing to do: raft sees a snapshot only after the file is restored.
+func (m *machine) Restore(io.ReadCloser) error { return nil }

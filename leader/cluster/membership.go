@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/hashicorp/raft"
+)
+
+type joinRequest struct {
+	Address raft.ServerAddress
+	Cluster string
+	Peers   []string
+}
+
+// join admits a node without a vote, in place of any member of its name.
+func (n *Node) join(ctx context.Context, from raft.ServerID, request joinRequest) (nothing, error) {
+	if _, err := n.ownLeadership(ctx); err != nil {
+		return nothing{}, err
+	}
+	n.reshaping.Lock()
+	defer n.reshaping.Unlock()
+	namesake, replaces := named(n.members(), nameOf(from))
+	if namesake.ID == from {
+		return nothing{}, nil
+	}
+	if own := n.folder.identity().Cluster; request.Cluster != "" && request.Cluster != own {
+		return nothing{}, refuse("it leads cluster %s, and the folder of node %s belongs to another: give that an empty folder", own, nameOf(from))
+	}
+	if err := checkJoinList(request.Peers, n.members()); err != nil {
+		return nothing{}, err
+	}
+	if replaces {
+		if n.responds(ctx, namesake) {
+			return nothing{}, namesakeError(namesake)
+		}
+		if err := n.reshape(ctx, "removed a member for its replacement", namesake.ID, n.raft.RemoveServer); err != nil {
+			return nothing{}, err
+		}
+	}
+	return nothing{}, n.reshape(ctx, "added a member", from, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+		return n.raft.AddNonvoter(id, request.Address, previous, timeout)
+	})
+}
+
+func (n *Node) responds(ctx context.Context, member raft.Server) bool {
+	ctx, cancel := context.WithTimeout(ctx, n.config.expiry())
+	defer cancel()
+	_, err := termRoute.call(ctx, n.client, member, nothing{})
+	return err == nil
+}
+
+// promote gives a vote to the members that have caught up.
+func (l *leadership) promote(ctx context.Context) {
+	n := l.node
+	if !n.reshaping.TryLock() {
+		return
+	}
+	defer n.reshaping.Unlock()
+	for _, member := range n.members() {
+		if member.Suffrage != raft.Voter && l.isFit(member.ID) {
+			_ = n.reshape(ctx, "gave a member its vote", member.ID, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+				return n.raft.AddVoter(id, member.Address, previous, timeout)
+			})
+		}
+	}
+}
+
+func (n *Node) reshape(ctx context.Context, done string, id raft.ServerID, change func(raft.ServerID, uint64, time.Duration) raft.IndexFuture) error {
+	err := n.crew.await(ctx, func() error { return change(id, 0, n.config.Timeout).Error() })
+	if err == nil {
+		n.config.Logger.Info(done, "member", nameOf(id))
+	}
+	return err
+}
+
+// RemoveMember takes a node out of the cluster for good, whether it is running or
+// not. It can come back only with an empty folder. The removal is refused if most
+// of the remaining voters would be down, and needs a quorum.
+//
+// To replace a node there is no need for it: start an empty one of the same name.
+func (n *Node) RemoveMember(ctx context.Context, name string) error {
+	bounded, cancel := n.bound(ctx, 0)
+	defer cancel()
+	if err := n.catchUp(bounded); err != nil {
+		return n.giveUp(ctx, dcb.ErrUnavailable, err)
+	}
+	member, found := named(n.members(), name)
+	if !found {
+		var names []string
+		for _, member := range n.members() {
+			names = append(names, nameOf(member.ID))
+		}
+		return fmt.Errorf("%w: the cluster has no member %.80q: its members are %q", dcb.ErrInvalid, name, names)
+	}
+	var objection string
+	err := n.persist(bounded, func() (err error) {
+		objection, err = askLeader(bounded, n, evictRoute, n.evict, member.ID, 0)
+		return err
+	})
+	switch {
+	case err != nil:
+		return n.giveUp(ctx, dcb.ErrOutcomeUnknown, err)
+	case objection != "":
+		return fmt.Errorf("%w: cannot remove node %s: %s", dcb.ErrInvalid, name, objection)
+	case member.ID != n.id:
+		_ = n.catchUp(bounded) // only so that this node's status shows it
+	}
+	return nil
+}
+
+// evict returns its objection, if it has one.
+func (n *Node) evict(ctx context.Context, _, id raft.ServerID) (string, error) {
+	l, err := n.ownLeadership(ctx)
+	if err != nil {
+		return "", err
+	}
+	n.reshaping.Lock()
+	defer n.reshaping.Unlock()
+	member, found := n.member(id)
+	if !found {
+		return "", nil
+	}
+	remaining, up := 0, 0
+	for _, voter := range votersOf(n.members()) {
+		if voter.ID != id {
+			remaining++
+			if voter.ID == n.id || l.isFit(voter.ID) && n.responds(ctx, voter) {
+				up++
+			}
+		}
+	}
+	switch {
+	case remaining == 0:
+		return "it is the only voter", nil
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case member.Suffrage == raft.Voter && up <= remaining/2:
+		return fmt.Sprintf("only %d of the %d other voters are up, which is no quorum: start the others, or remove them first", up, remaining), nil
+	case id == n.id:
+		// The caller asks again, and the next leader removes this node.
+		n.abdicate(ctx)
+		return "", errNotLeader
+	}
+	return "", n.reshape(ctx, "removed a member", id, n.raft.RemoveServer)
+}

@@ -1,0 +1,205 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// A transport carries raft's messages over the node's one port. Unlike raft's
+// own it knows who is speaking, limits sizes, passes commits on at once (see
+// announce), and falls silent while the disk is in trouble, so that a healthy
+// node takes the lead.
+type transport struct {
+	node      *Node
+	inbox     chan raft.RPC
+	heartbeat func(raft.RPC)
+
+	mu        sync.Mutex
+	followers map[raft.ServerID]*follower
+	heard     map[raft.ServerID]time.Time
+}
+
+var (
+	_ raft.Transport   = (*transport)(nil)
+	_ raft.WithPreVote = (*transport)(nil)
+)
+
+func newTransport(n *Node) *transport {
+	return &transport{
+		node:      n,
+		inbox:     make(chan raft.RPC),
+		followers: map[raft.ServerID]*follower{},
+		heard:     map[raft.ServerID]time.Time{},
+	}
+}
+
+func (t *transport) Consumer() <-chan raft.RPC                 { return t.inbox }
+func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) { t.heartbeat = handle }
+func (t *transport) DecodePeer(peer []byte) raft.ServerAddress { return raft.ServerAddress(peer) }
+
+func (t *transport) EncodePeer(_ raft.ServerID, address raft.ServerAddress) []byte {
+	return []byte(address)
+}
+
+func (t *transport) LocalAddr() raft.ServerAddress {
+	return raft.ServerAddress(t.node.config.Peers[t.node.config.Node])
+}
+
+func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
+}
+
+func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return send(t, voteRoute, raft.Server{ID: id, Address: address}, request, response, 0)
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	return send(t, preVoteRoute, raft.Server{ID: id, Address: address}, request, response, 0)
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, address raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
+	return send(t, campaignRoute, raft.Server{ID: id, Address: address}, request, response, 0)
+}
+
+func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	to := raft.Server{ID: id, Address: address}
+	if isHeartbeat(request) {
+		return send(t, appendRoute, to, request, response, 0)
+	}
+	for _, part := range split(*request) {
+		err := t.insist(id, request.Term, func() error {
+			return send(t, appendRoute, to, &part, response, sizeOf(part.Entries))
+		})
+		if err != nil || !response.Success {
+			return err
+		}
+		t.acknowledged(to, part)
+	}
+	return nil
+}
+
+// InstallSnapshot sends only the marker. The follower fetches the file before
+// it answers, which takes as long as it takes.
+func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
+	n := t.node
+	return t.insist(id, request.Term, func() (err error) {
+		t.needs(id, request.LastLogIndex)
+		ctx, cancel := context.WithCancel(n.crew.ctx)
+		defer cancel()
+		n.crew.spawn(func() {
+			defer cancel()
+			for rest(ctx, nil, n.config.expiry()) && t.replicatesTo(id, request.Term) && t.answers(id) {
+				t.needs(id, request.LastLogIndex)
+			}
+		})
+		*response, err = snapshotRoute.call(ctx, n.client, raft.Server{ID: id, Address: address}, request)
+		return err
+	})
+}
+
+// insist repeats a message for as long as it is of use. Raft would back off for
+// up to ten seconds, and leave a node that has come back waiting that long.
+func (t *transport) insist(id raft.ServerID, term uint64, try func() error) error {
+	<-t.node.started
+	for {
+		err := try()
+		if err == nil || !rest(t.node.crew.ctx, nil, t.node.config.pulseInterval()) || !t.replicatesTo(id, term) {
+			return err
+		}
+	}
+}
+
+func (t *transport) replicatesTo(id raft.ServerID, term uint64) bool {
+	_, member := t.node.member(id)
+	return member && t.node.leadsIn(term)
+}
+
+func send[Q, A any](t *transport, r route[Q, A], to raft.Server, request Q, response *A, size int) (err error) {
+	n := t.node
+	if err := n.diskProblem(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(n.crew.ctx, n.config.expiry()+allowance(size))
+	defer cancel()
+	if *response, err = r.call(ctx, n.client, to, request); err == nil {
+		t.hear(to.ID)
+	}
+	return err
+}
+
+func (t *transport) hear(id raft.ServerID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.heard[id] = time.Now()
+}
+
+func (t *transport) lastHeard(id raft.ServerID) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.heard[id]
+}
+
+func (t *transport) answers(id raft.ServerID) bool {
+	return time.Since(t.lastHeard(id)) < t.node.config.Timeout
+}
+
+func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest) (raft.AppendEntriesResponse, error) {
+	// A heartbeat overtakes raft's main loop, which may be busy with a large entry,
+	// but not if it changes the role or term: that loop would go on in the old role.
+	r := t.node.raft
+	overtake := request != nil && isHeartbeat(request) && r.State() == raft.Follower && r.CurrentTerm() == request.Term
+	return deliver[raft.AppendEntriesResponse](ctx, t, from, request, overtake)
+}
+
+// takeSnapshot restores the file first, so the marker is never ahead of it.
+func (t *transport) takeSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
+	if request != nil {
+		sender := raft.Server{ID: from, Address: raft.ServerAddress(request.Addr)}
+		if err := t.node.fetchCopy(ctx, sender, request.LastLogIndex); err != nil {
+			return response, err
+		}
+	}
+	return deliver[raft.InstallSnapshotResponse](ctx, t, from, request, false)
+}
+
+func relay[Q, A any](t *transport, _ route[*Q, A]) handler[*Q, A] {
+	return func(ctx context.Context, from raft.ServerID, request *Q) (A, error) {
+		return deliver[A](ctx, t, from, request, false)
+	}
+}
+
+func deliver[A, Q any](ctx context.Context, t *transport, from raft.ServerID, request *Q, overtake bool) (answer A, err error) {
+	if request == nil {
+		return answer, refuse("the message is empty")
+	}
+	if err := t.node.folder.disk.problem(); err != nil {
+		return answer, refusal{err}
+	}
+	t.hear(from)
+	responses := make(chan raft.RPCResponse, 1)
+	rpc := raft.RPC{Command: request, Reader: strings.NewReader(""), RespChan: responses}
+	if overtake {
+		t.heartbeat(rpc)
+	} else {
+		select {
+		case t.inbox <- rpc:
+		case <-ctx.Done():
+		}
+	}
+	select {
+	case response := <-responses:
+		// A closing node may have failed to store the term that it answers in.
+		if err := errors.Join(response.Error, t.node.crew.ctx.Err()); err != nil {
+			return answer, err
+		}
+		return *response.Response.(*A), nil
+	case <-ctx.Done():
+		return answer, ctx.Err()
+	}
+}
