@@ -1,0 +1,117 @@
+package dulytest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/duly-go/duly/dcb"
+)
+
+// CheckCrashes runs a scenario undisturbed, and then once for every point at
+// which the process could die: before and after each write to the store, those
+// of bookmarks too. There the app is killed and built anew, and the scenario
+// carries on and settles at its end. The check fails, naming the point, if the
+// stored events then differ from those of the undisturbed run, in anything but
+// their order, or if a write or an [OutsideCall] came again under another key.
+//
+// The scenario begins one test, such as [App], on the t that it is given, and
+// makes its fake adapters afresh. Its Then steps apply to the undisturbed run;
+// checks of your own on t apply to all. A fake stands for a system that
+// outlives the crash, so it should answer a repeated key as it did before.
+func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
+	t.Helper()
+	calm := &crashRun{TB: t, fatal: -1}
+	want := calm.play(scenario)
+	if len(calm.points) == 0 {
+		t.Fatal("the scenario writes nothing, so there is no point to crash at: add a When that stores events")
+	}
+	for i, point := range calm.points {
+		if t.Failed() {
+			return
+		}
+		run := &crashRun{TB: t, fatal: i, name: fmt.Sprintf("crash %d of %d, %s", i+1, len(calm.points), point)}
+		got := run.play(scenario)
+		if len(run.points) <= i || run.points[i] != point {
+			t.Fatalf("%sthe scenario took another course before that point: make all its state, fakes too, inside the function", run.preface())
+		}
+		if !slices.Equal(want, got) {
+			t.Fatalf("%sthe stored events differ (-undisturbed +after the crash):%s\n"+
+				"an effect was lost or repeated, or depends on memory; if a field is just generated anew, leave it out with Ignoring",
+				run.preface(), diff(want, got))
+		}
+	}
+}
+
+// A crashRun is one run of a scenario. A nil one stands for a plain test.
+type crashRun struct {
+	testing.TB
+	rigs []*rig
+	// points are those passed so far, and fatal is the index of the one to die at.
+	points []string
+	fatal  int
+	name   string
+	// named says that a failure has named the point already.
+	named bool
+}
+
+// play returns the events of the run, sorted.
+func (c *crashRun) play(scenario func(testing.TB)) []string {
+	c.Helper()
+	defer func() {
+		c.Helper()
+		for _, r := range c.rigs {
+			r.close()
+		}
+		if c.Failed() && c.disturbs() && !c.named {
+			c.Logf("that was at %s", c.name)
+		}
+	}()
+	scenario(c)
+	if len(c.rigs) != 1 {
+		c.Fatalf("the scenario began %d tests on the t that it was given: begin exactly one", len(c.rigs))
+	}
+	r := c.rigs[0]
+	r.when()
+	_, err := r.drain(nil)
+	r.must(err)
+	r.must(r.keys.audit())
+	r.last.from = 0
+	return slices.Sorted(slices.Values(r.ignored.lines(r.stored())))
+}
+
+// strikes passes a point, and reports whether the process dies there.
+func (c *crashRun) strikes(side string, request dcb.AppendRequest) bool {
+	if c == nil {
+		return false
+	}
+	c.points = append(c.points, side+" "+describeWrite(request))
+	return len(c.points)-1 == c.fatal
+}
+
+func (c *crashRun) disturbs() bool { return c != nil && c.fatal >= 0 }
+
+// preface begins the message of a failure.
+func (c *crashRun) preface() string {
+	if !c.disturbs() {
+		return ""
+	}
+	c.named = true
+	return c.name + ":\n"
+}
+
+// describeWrite is the same in every run, so it leaves out keys and payloads.
+func describeWrite(request dcb.AppendRequest) string {
+	if len(request.Events) == 0 {
+		if request.Bookmark != nil {
+			return fmt.Sprintf("the bookmark of %s moves to %d", request.Bookmark.Name, request.Bookmark.To)
+		}
+		return "a write without events"
+	}
+	types := make([]string, len(request.Events))
+	for i, event := range request.Events {
+		types[i] = event.Type
+	}
+	return fmt.Sprintf("%s stores %s", dcb.Actor.ID(request.Events[0]), strings.Join(slices.Compact(types), ", "))
+}
