@@ -7,12 +7,16 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/internal/projector"
+	"github.com/duly-go/duly/readmodel"
 )
 
 // A QueueList is the ready-made [TodoList]: a publishing read model over a
 // [Queue]. It belongs to one app at a time. Embed it to filter what is due.
 type QueueList[K ID, V any] struct {
 	seam
+	// Snapshots, if set before the app is built, spare it most of the replay.
+	Snapshots readmodel.Snapshots
+
 	name    string
 	binding processor.Binding[queueAt[K, V]]
 }
@@ -48,6 +52,7 @@ func NewTodoList[S holdsQueue[K, V], K ID, V any](name string, fold *dcb.Fold[S]
 			q.cause = nil
 			return err
 		}}
+		source.Snapshots = queueSnapshots[S, K, V](list.Snapshots)
 		source.Query, source.QueryErr = fold.Query()
 		projection := projector.New(r, source)
 		list.binding.Bind(r, name, func(ctx context.Context, target dcb.Position) (*Queue[K, V], dcb.Position, error) {

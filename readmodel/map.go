@@ -2,7 +2,10 @@ package readmodel
 
 import (
 	"cmp"
+	"encoding/json"
 	"iter"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -88,4 +91,25 @@ func (m *Map[K, V]) Delete(key K) {
 	if m.shared != nil {
 		m.shared.entries.Delete(key)
 	}
+}
+
+// MarshalJSON encodes the Map as an object, like a Go map.
+func (m Map[K, V]) MarshalJSON() ([]byte, error) {
+	entries := make(map[K]V, m.Len())
+	maps.Insert(entries, m.All())
+	return json.Marshal(entries)
+}
+
+// UnmarshalJSON replaces the entries with those of an object.
+func (m *Map[K, V]) UnmarshalJSON(data []byte) error {
+	var entries map[K]V
+	if err := json.Unmarshal(data, &entries); err != nil {
+		return err
+	}
+	loaded := new(btree.Map[K, V])
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		loaded.Load(key, entries[key])
+	}
+	m.shared = &tree[K, V]{entries: loaded}
+	return nil
 }

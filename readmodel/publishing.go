@@ -26,9 +26,25 @@ type Publishing[S any] struct {
 	// BatchSize bounds the events folded between two publications while the model
 	// catches up. The default is 50,000. Set it before the app is built.
 	BatchSize int
+	// Snapshots, if set before the app is built, spare it most of the replay.
+	Snapshots Snapshots
 
 	name    string
 	binding processor.Binding[bound[S]]
+}
+
+// Snapshots cache a state in a file, so that a start folds only the events that
+// came after. The state must encode as JSON without loss; Build checks its type.
+// A snapshot is written when the app stops, and now and then while it runs.
+//
+// One that is damaged, or belongs to another version, type, query or history, is
+// ignored. The files may be deleted at any time.
+type Snapshots struct {
+	// Dir is the folder, which is made if need be. Models may share it.
+	Dir string
+	// Version must change whenever the fold's handlers would give another state
+	// for the same events.
+	Version int
 }
 
 type bound[S any] struct {
@@ -41,6 +57,7 @@ func NewPublishing[S any](name string, fold *dcb.Fold[S]) *Publishing[S] {
 	p := &Publishing[S]{name: name}
 	p.seam = processor.NewSeam(func(r *processor.Registry) {
 		source := projector.Source[S]{Name: name, Apply: fold.Apply, BatchSize: p.BatchSize}
+		source.Snapshots.Dir, source.Snapshots.Version = p.Snapshots.Dir, p.Snapshots.Version
 		source.Query, source.QueryErr = fold.Query()
 		p.binding.Bind(r, name, bound[S]{projector.New(r, source), r.Store})
 	})

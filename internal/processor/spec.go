@@ -40,6 +40,8 @@ type Spec struct {
 	Redeliver func(context.Context, Turn) Outcome
 	// Deploy succeeds once on each instance, before that instance's first write.
 	Deploy func(context.Context) error
+	// Finish runs after the last step, when a started app stops.
+	Finish func(context.Context)
 
 	// The rest are called from any goroutine.
 

@@ -19,6 +19,9 @@ type Standing struct {
 	// Latest, Rebuild and Sweep are the positions of the newest instruction, and
 	// of the newest of those two actions.
 	Latest, Rebuild, Sweep dcb.Position
+	// Corrected is that of the newest skip or rebuild, after which a fold of the
+	// log may give another state than before.
+	Corrected dcb.Position
 
 	// stoppedOn is the event that made the processor stop itself.
 	stoppedOn dcb.EventID
@@ -63,14 +66,14 @@ func (s *Standing) apply(record dcb.Record) {
 	case ops.Skip:
 		skipped := map[dcb.EventID]bool{instruction.Event: true}
 		maps.Copy(skipped, s.skipped)
-		s.skipped = skipped
+		s.skipped, s.Corrected = skipped, event.Position
 		if s.stoppedOn != "" && s.stoppedOn == instruction.Event {
 			s.Stoppage, s.stoppedOn = nil, ""
 		}
 	case ops.HandOver:
 		s.handOver = handOver{position: event.Position, to: instruction.To, at: event.Time}
 	case ops.Rebuild:
-		s.Rebuild = event.Position
+		s.Rebuild, s.Corrected = event.Position, event.Position
 	case ops.Sweep:
 		s.Sweep = event.Position
 	}

@@ -91,6 +91,11 @@ func (w *Worker) run() {
 		}
 		sleep(r.stopping, pause)
 	}
+	if w.Finish != nil && r.working.Err() == nil {
+		w.Running("")
+		defer w.activity.Store(nil)
+		w.Finish(r.working)
+	}
 }
 
 func (w *Worker) recordWithoutLease(outcome Outcome) {

@@ -47,7 +47,14 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 		}
 		d.position, read = feed.Covered(page, target), read+len(page.Records)
 	}
-	p.current.Store(&publication[S]{state: d.state, position: d.position})
+	// A skip of an event that is folded in already takes a rebuild to account for.
+	if from.position == 0 || len(d.skipped) > 0 && standing.Rebuild <= d.corrected {
+		d.corrected = standing.Corrected
+	}
+	p.current.Store(&publication[S]{state: d.state, position: d.position, corrected: d.corrected})
+	if p.cache != nil {
+		p.cache.unsaved.Add(int64(d.applied + len(d.skipped)))
+	}
 	if stalled := p.stall.Load(); stalled != nil && stalled.event.Position <= d.position {
 		p.stall.Store(nil)
 	}

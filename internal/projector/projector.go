@@ -30,6 +30,7 @@ type Source[S any] struct {
 	Apply    func(*S, dcb.Record) error
 	// BatchSize bounds the events between two publications.
 	BatchSize int
+	Snapshots Snapshots[S]
 
 	// Serves, if set, is the kind of the processor called Name. The projection is
 	// then that processor's companion, and no read model of its own.
@@ -58,11 +59,15 @@ type Projection[S any] struct {
 	// folded counts the events applied since the worker last looked.
 	folded  atomic.Int64
 	rebuilt dcb.Position
+	// cache is nil without snapshots.
+	cache *cache[S]
 }
 
 type publication[S any] struct {
 	state    S
 	position dcb.Position
+	// corrected is the last skip or rebuild that the state accounts for.
+	corrected dcb.Position
 }
 
 // A stall is a failure that belongs to one event.
@@ -94,6 +99,9 @@ func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
 		Step:    p.step,
 		Inspect: func(status *ops.Status) { _, status.Position = p.State() },
 	})
+	if p.cache = newCache(r, source); p.cache != nil {
+		p.Worker.Finish = p.save
+	}
 	return p
 }
 
@@ -148,6 +156,9 @@ func (p *Projection[S]) exclusively(ctx context.Context, fold func() error) erro
 	select {
 	case p.folding <- struct{}{}:
 		defer func() { <-p.folding }()
+		if err := p.restore(ctx); err != nil {
+			return err
+		}
 		return fold()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -161,6 +172,9 @@ func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor
 		}
 		return p.batch(ctx, p.current.Load(), turn.Head, p.source.BatchSize, turn.Standing)
 	})
+	if p.cache != nil && p.cache.due() {
+		p.save(ctx)
+	}
 	var outcome processor.Outcome
 	_, position := p.State()
 	stalled, isStall := errors.AsType[*stall](err)
