@@ -1,0 +1,129 @@
+package managed
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/ops"
+)
+
+// The stored names of the outcomes.
+const (
+	itemAttempted = "duly.ItemAttempted"
+	itemAnswered  = "duly.ItemAnswered"
+	itemFailed    = "duly.ItemFailed"
+	// These three take an item out of memory.
+	itemCompleted     = "duly.ItemCompleted"
+	itemAbandoned     = "duly.ItemAbandoned"
+	itemResolvedEarly = "duly.ItemResolvedEarly"
+)
+
+// maxPlainRef keeps an item's key within the 255 bytes that providers commonly allow.
+const maxPlainRef = 80
+
+// refOf returns what stands for an id in tags, keys and outcomes: the id itself
+// if it is fit for that, and otherwise its hash.
+func refOf(id string) string {
+	if len(id) <= maxPlainRef && len(url.QueryEscape(id)) <= maxPlainRef &&
+		!strings.HasPrefix(id, "#") && !strings.ContainsFunc(id, unicode.IsControl) {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	return "#" + hex.EncodeToString(sum[:16])
+}
+
+func itemTag(list, ref string) dcb.Tag {
+	return dcb.Tag("x-item:" + url.QueryEscape(list) + ":" + ref)
+}
+
+// listStarted is where a list begins. It is an event rather than a bookmark, so
+// that it travels with a copy of the log.
+type listStarted struct {
+	List     string `json:"list"`
+	Backfill bool   `json:"backfill,omitempty"`
+}
+
+func (listStarted) EventType() string { return "duly.ListStarted" }
+func (listStarted) Stream() string    { return dcb.SystemStream }
+func (e listStarted) Tags() []dcb.Tag { return []dcb.Tag{ops.Processor.Tag(e.List)} }
+
+// progress is what the outcomes so far have made of an item.
+type progress struct {
+	// Revision counts the item's outcomes.
+	Revision int `json:"revision"`
+	Attempts int `json:"attempts,omitempty"`
+	// Calls counts how often the running attempt's outside call was begun.
+	Calls       int       `json:"calls,omitempty"`
+	ProcessedAt time.Time `json:"processedAt,omitzero"`
+	DueAt       time.Time `json:"dueAt,omitzero"`
+	CompletedAt time.Time `json:"completedAt,omitzero"`
+	LastError   string    `json:"lastError,omitempty"`
+	// Answer is what the outside call returned, while its command is outstanding.
+	Answer json.RawMessage `json:"answer,omitempty"`
+}
+
+// An origin is the event that collected an item. The item's value is never
+// stored, but mapped from that event again.
+type origin struct {
+	Event         dcb.EventID  `json:"event"`
+	Position      dcb.Position `json:"position"`
+	CorrelationID string       `json:"correlationId,omitempty"`
+	Time          time.Time    `json:"time"`
+}
+
+func originOf(event dcb.Envelope) origin {
+	// Copied, since the envelope's strings may keep a whole page of events alive.
+	return origin{
+		Event: dcb.EventID(strings.Clone(string(event.ID))), Position: event.Position,
+		CorrelationID: strings.Clone(dcb.Correlation.ID(event)), Time: event.Time.UTC(),
+	}
+}
+
+// An outcome is an event about one item. Each holds the item's whole progress,
+// so that the newest alone tells where a closed item stands.
+type outcome struct {
+	kind string
+	List string `json:"list"`
+	Ref  string `json:"item"`
+	progress
+	MaxAttempts int `json:"maxAttempts,omitempty"`
+	// Origin is set when the item is completed or abandoned.
+	Origin origin `json:"origin,omitzero"`
+}
+
+func (o outcome) EventType() string { return o.kind }
+func (outcome) Stream() string      { return dcb.SystemStream }
+func (o outcome) Tags() []dcb.Tag {
+	return []dcb.Tag{ops.Processor.Tag(o.List), itemTag(o.List, o.Ref)}
+}
+
+// key lets only one outcome follow another, even if a write whose fate was
+// unknown lands late.
+func (o outcome) key() idempotency.Key {
+	return idempotency.NewKey("managed", o.List, o.Ref).WithInt(o.Revision)
+}
+
+func decodeOutcome(record dcb.Record) (outcome, error) {
+	o := outcome{kind: record.Type}
+	err := json.Unmarshal(record.Data, &o)
+	if record.Version != 1 {
+		err = fmt.Errorf("this build knows only version 1, not %d: deploy the build that wrote it", record.Version)
+	}
+	if err != nil {
+		return o, &dcb.DecodeError{Event: record.Envelope, Err: err}
+	}
+	return o, nil
+}
+
+// systemEvents selects Duly's own events of the given types that have a tag.
+func systemEvents(tag dcb.Tag, types ...string) dcb.QueryItem {
+	return dcb.QueryItem{Stream: dcb.SystemStream, Types: types, Tags: []dcb.Tag{tag}}
+}

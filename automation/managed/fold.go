@@ -1,0 +1,190 @@
+package managed
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/ops"
+)
+
+// A folder folds the log into a board, one page at a time.
+//
+// The board has forgotten closed items, yet an event may name one again. So
+// before a page is applied, one query fetches what the log before that page says
+// about the ids that it names. That depends on the log alone, which makes the
+// board the same on every instance and in every replay.
+type folder[V any] struct {
+	history[V]
+	// effects are what the page's source events do, by position.
+	effects map[dcb.Position]effect[V]
+	// closed are the items off the board that the page names or has taken off.
+	closed map[string]*entry[V]
+}
+
+// seek holds the fold back until the list is started, and then takes it to the start.
+func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Position) (dcb.Position, error) {
+	if b.started || target <= from {
+		return from, nil
+	}
+	start, found, err := f.start(ctx, target)
+	if err != nil || !found {
+		return target, err
+	}
+	b.started = true
+	if start.Data.Backfill {
+		return 0, nil
+	}
+	return start.Position, nil
+}
+
+func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record) (err error) {
+	f.effects = make(map[dcb.Position]effect[V], len(page))
+	var named []string
+	for _, record := range page {
+		if f.owns(record.Envelope) {
+			if order := instructionIn(record); order.Action == ops.Retry && order.Item != "" {
+				named = append(named, refOf(order.Item))
+			}
+			continue
+		}
+		effect := f.effectOf(record)
+		f.effects[record.Position] = effect
+		named = append(named, effect.resolved...)
+		for _, item := range effect.collected {
+			named = append(named, item.ref)
+		}
+	}
+	slices.Sort(named)
+	named = slices.DeleteFunc(slices.Compact(named), func(ref string) bool { return b.get(ref) != nil })
+	if f.closed, err = f.lastClosings(ctx, named, page[0].Position); err != nil {
+		return err
+	}
+	var revivable []*entry[V]
+	for _, e := range f.closed {
+		if e.status == Abandoned {
+			revivable = append(revivable, e)
+		}
+	}
+	return f.restoreValues(ctx, revivable...)
+}
+
+// instructionIn returns the zero instruction for any other record, and for one
+// that cannot be read, which stops the processor by itself.
+func instructionIn(record dcb.Record) ops.Instruction {
+	if record.Type != (ops.Instruction{}).EventType() {
+		return ops.Instruction{}
+	}
+	event, _ := dcb.Decode[ops.Instruction](record)
+	return event.Data
+}
+
+func (f *folder[V]) apply(b *board[V], record dcb.Record) error {
+	switch {
+	case !f.owns(record.Envelope):
+		effect := f.effects[record.Position]
+		delete(f.effects, record.Position)
+		for _, item := range effect.collected {
+			f.collect(b, item, record.Envelope)
+		}
+		for _, ref := range effect.resolved {
+			f.resolveItem(b, ref, record.Envelope)
+		}
+		return effect.err
+	case record.Type == ops.Instruction{}.EventType():
+		f.obey(b, instructionIn(record), record.Position)
+	case record.Type != listStarted{}.EventType():
+		o, err := decodeOutcome(record)
+		if err != nil {
+			return err
+		}
+		f.advance(b, o, record.Position)
+	}
+	return nil
+}
+
+// known returns an item from the board or from before, or nil for a new id.
+func (f *folder[V]) known(b *board[V], ref string) *entry[V] {
+	if e := b.get(ref); e != nil {
+		return e
+	}
+	return f.closed[ref]
+}
+
+func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) {
+	e := entry[V]{status: Pending}
+	if known := f.known(b, item.ref); known != nil {
+		if known.wasCollected() {
+			return
+		}
+		e = *known
+		e.CompletedAt = event.Time.UTC()
+	}
+	e.collected, e.origin, e.maxAttempts = item, originOf(event), f.maxAttempts
+	b.put(e, event.Position)
+}
+
+func (f *folder[V]) resolveItem(b *board[V], ref string, event dcb.Envelope) {
+	e := entry[V]{collected: collected[V]{ref: ref}}
+	if known := f.known(b, ref); known != nil {
+		if known.status == Completed {
+			return
+		}
+		e = *known
+	}
+	e.status, e.CompletedAt, e.DueAt = Completed, event.Time.UTC(), time.Time{}
+	b.put(e, event.Position)
+}
+
+func (f *folder[V]) obey(b *board[V], order ops.Instruction, position dcb.Position) {
+	switch order.Action {
+	case ops.Retry:
+		if known := f.known(b, refOf(order.Item)); known != nil && known.status == Abandoned && !known.unmapped {
+			e := *known
+			e.status, e.Attempts, e.maxAttempts = Pending, 0, f.maxAttempts
+			b.put(e, position)
+		}
+	case ops.Sweep:
+		for _, waiting := range b.timed.Clone().All() {
+			if e := *waiting; e.status == Failed {
+				e.DueAt = time.Time{}
+				b.put(e, position)
+			}
+		}
+	}
+}
+
+// advance applies an outcome. It was decided on an earlier board, so a resolve or
+// a collect may have come between; neither is lost.
+func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
+	old := b.get(o.Ref)
+	if old == nil {
+		return
+	}
+	e := *old
+	e.progress, e.status = o.progress, statusAfter(o.kind)
+	switch {
+	case old.status == Completed && o.kind != itemCompleted && old.wasCollected():
+		e.status, e.CompletedAt, e.DueAt = Completed, old.CompletedAt, time.Time{}
+		b.put(e, position)
+	case e.status == Completed || e.status == Abandoned:
+		b.remove(old)
+		e.maxAttempts = o.MaxAttempts
+		f.closed[o.Ref] = &e
+	default:
+		b.put(e, position)
+	}
+}
+
+func statusAfter(kind string) Status {
+	switch kind {
+	case itemAttempted, itemAnswered:
+		return Processing
+	case itemFailed:
+		return Failed
+	case itemAbandoned:
+		return Abandoned
+	}
+	return Completed
+}

@@ -1,0 +1,111 @@
+package managed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/internal/projector"
+	"github.com/duly-go/duly/ops"
+)
+
+// A ledger is a list's rows in one app. Every instance keeps one, whether or not
+// it holds the lease.
+type ledger[V any] struct {
+	history[V]
+	runtime    *processor.Runtime
+	projection *projector.Projection[board[V]]
+}
+
+func newLedger[V any](r *processor.Registry, name string, p plan[V]) *ledger[V] {
+	p.context = Context{App: r.App, Environment: r.Environment, List: name}
+	sources, err := p.query()
+	h := history[V]{mappings: p.mappings, name: name, maxAttempts: p.maxAttempts, store: r.Store, sources: sources}
+	own := systemEvents(ops.Processor.Tag(name), listStarted{}.EventType(), ops.Instruction{}.EventType(),
+		itemAttempted, itemAnswered, itemFailed, itemCompleted, itemAbandoned, itemResolvedEarly)
+	f := &folder[V]{history: h}
+	return &ledger[V]{history: h, runtime: r.Runtime, projection: projector.New(r, projector.Source[board[V]]{
+		Name: name, Serves: ops.ManagedList, Query: slices.Concat(sources, dcb.Query{own}), QueryErr: err,
+		Seek: f.seek, Prepare: f.prepare, Apply: f.apply,
+	})}
+}
+
+// deploy starts the list, unless some instance has.
+func (l *ledger[V]) deploy(ctx context.Context, backfill bool) error {
+	// Asking the local copy first spares a restart the need for a quorum.
+	if _, found, err := l.start(ctx, 0); err != nil || found {
+		return err
+	}
+	key := idempotency.NewKey("managed", l.name)
+	start := ownCommand{name: "StartList", event: listStarted{List: l.name, Backfill: backfill}}
+	_, err := l.runtime.Executor.Execute(ctx, command.Compound{System: start}, l.call(key))
+	return err
+}
+
+func (l *ledger[V]) call(key idempotency.Key) command.Call {
+	return command.Call{Options: dcb.Options{Key: &key, Actor: l.name, Channel: string(ops.Automation)}}
+}
+
+// current returns the board as of this instance's copy of the log.
+func (l *ledger[V]) current(ctx context.Context) (board[V], dcb.Position, error) {
+	head, err := l.runtime.Store.Wait(ctx, -1)
+	if err != nil {
+		return board[V]{}, 0, err
+	}
+	return l.projection.At(ctx, head)
+}
+
+// lookUp returns an item, open or closed, or nil if it was never collected.
+func (l *ledger[V]) lookUp(ctx context.Context, id string) (*entry[V], error) {
+	b, position, err := l.current(ctx)
+	if err != nil || !b.started || checkID(id) != nil {
+		return nil, err
+	}
+	ref := refOf(id)
+	e := b.get(ref)
+	if e == nil {
+		closed, err := l.lastClosings(ctx, []string{ref}, position)
+		if e = closed[ref]; err != nil || e == nil || !e.wasCollected() {
+			return nil, err
+		}
+		e.id = id
+		return e, l.restoreValues(ctx, e)
+	}
+	if !e.wasCollected() {
+		return nil, nil
+	}
+	return e, nil
+}
+
+// outcomeOf returns the event that takes an item one step on, to the given progress.
+func (l *ledger[V]) outcomeOf(kind string, e *entry[V], next progress) outcome {
+	o := outcome{kind: kind, List: l.name, Ref: e.ref, progress: next, MaxAttempts: e.maxAttempts}
+	o.Revision = e.Revision + 1
+	if kind == itemCompleted || kind == itemAbandoned {
+		o.Origin = e.origin
+	}
+	return o
+}
+
+// An ownCommand raises one of the list's own events.
+type ownCommand struct {
+	name  string
+	event dcb.Payload
+	// check, if set, may refuse each time the command is decided.
+	check func(context.Context) error
+}
+
+func (c ownCommand) CommandName() string { return c.name }
+
+func (c ownCommand) Execute(ctx context.Context, d *dcb.Decision) error {
+	if c.check != nil {
+		if err := c.check(ctx); err != nil {
+			return err
+		}
+	}
+	d.Raise(c.event)
+	return nil
+}
