@@ -37,11 +37,11 @@ func serveAsset(w http.ResponseWriter, name string) {
 	_, _ = w.Write(content) // a client that has left needs no answer
 }
 
-// namesPage reports whether a path that is no route can be where the console is mounted.
+// namesPage reports whether a path that is no route can be where the console is
+// mounted. A script that misspells a route must not get a page with status 200.
 func namesPage(r *http.Request) bool {
 	sent := pathAsSent(r)
-	return strings.HasSuffix(sent, "/") || strings.Contains(r.Header.Get("Accept"), "text/html") ||
-		!strings.Contains(sent, "/api/") && !strings.Contains(sent, "/assets/")
+	return strings.Contains(r.Header.Get("Accept"), "text/html") || !strings.Contains(sent, "/api/") && !strings.Contains(sent, "/assets/")
 }
 
 // servePage first adds the slash that the page's relative links depend on.
