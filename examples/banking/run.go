@@ -62,6 +62,9 @@ func readRequests(path string) ([]request.Line, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w (nothing was executed)", path, err)
 	}
+	if len(lines) == 0 {
+		fmt.Fprintf(os.Stderr, "banking: %s holds no requests, so only pending work is done\n", path)
+	}
 	return lines, nil
 }
 

@@ -33,6 +33,15 @@ type Bank struct {
 
 // Build wires a bank on a file or on a cluster: the code is the same.
 func Build(backend duly.Backend, config Config) (*Bank, error) {
+	b, app := wire(config)
+	var err error
+	if b.App, err = duly.Build(backend, app); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func wire(config Config) (*Bank, duly.Config) {
 	b := &Bank{
 		Balances:    accounts.NewBalances(),
 		DeadLetters: transfers.NewDeadLetters(),
@@ -48,9 +57,5 @@ func Build(backend duly.Backend, config Config) (*Bank, error) {
 		cards.Configure,
 		func(builder *duly.Builder) { builder.Add(b.Summary) },
 	})
-	var err error
-	if b.App, err = duly.Build(backend, app); err != nil {
-		return nil, err
-	}
-	return b, nil
+	return b, app
 }

@@ -36,7 +36,7 @@ func readFields(data []byte) (*fields, error) {
 		return nil, errors.New("not UTF-8 text: save it as UTF-8")
 	}
 	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf("not one JSON object: %w", err)
+		return nil, fmt.Errorf("not one complete JSON object: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if opening, _ := decoder.Token(); opening != json.Delim('{') {
