@@ -134,29 +134,31 @@ func TestOnlyConflictsAreRetriedAndOnlySoOften(t *testing.T) {
 }
 
 func TestWritersOnOneBoundaryTakeTurns(t *testing.T) {
-	var conflicts atomic.Int64
-	app := Build(t, NewStore(t), duly.Config{Tracer: func(ctx context.Context, _ *ops.Work) (context.Context, func(ops.WorkResult)) {
-		return ctx, func(result ops.WorkResult) { conflicts.Add(int64(result.Conflicts)) }
-	}})
-	var writers sync.WaitGroup
-	for range 32 {
-		writers.Go(func() {
-			for range 10 {
-				if _, err := app.Execute(t.Context(), next{}); err != nil {
-					t.Error(err)
+	synctest.Test(t, func(t *testing.T) {
+		var conflicts atomic.Int64
+		app := Build(t, NewStore(t), duly.Config{Tracer: func(ctx context.Context, _ *ops.Work) (context.Context, func(ops.WorkResult)) {
+			return ctx, func(result ops.WorkResult) { conflicts.Add(int64(result.Conflicts)) }
+		}})
+		var writers sync.WaitGroup
+		for range 32 {
+			writers.Go(func() {
+				for range 10 {
+					if _, err := app.Execute(t.Context(), next{between: func() { time.Sleep(time.Millisecond) }}); err != nil {
+						t.Error(err)
+					}
 				}
-			}
-		})
-	}
-	writers.Wait()
-	numbers := Payloads[numbered](t, app)
-	for i, number := range numbers {
-		Equal(t, "number", int(number), i+1)
-	}
-	Equal(t, "numbers", len(numbers), 320)
-	if conflicts.Load() > 3*320 {
-		t.Errorf("320 commands conflicted %d times", conflicts.Load())
-	}
+			})
+		}
+		writers.Wait()
+		numbers := Payloads[numbered](t, app)
+		for i, number := range numbers {
+			Equal(t, "number", int(number), i+1)
+		}
+		Equal(t, "numbers", len(numbers), 320)
+		if conflicts.Load() > 64 {
+			t.Errorf("320 commands conflicted %d times", conflicts.Load())
+		}
+	})
 }
 
 func TestACommandThatHoldsItsTurnBlocksNoOtherForEver(t *testing.T) {
