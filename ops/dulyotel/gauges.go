@@ -1,0 +1,104 @@
+package dulyotel
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+// collectPatience keeps a hung disk from holding up the process's other metrics.
+const collectPatience = 5 * time.Second
+
+// gauges are read from the statuses at each collection, so they cost nothing between.
+type gauges struct {
+	runtime                  *processor.Runtime
+	lag, backlog, backlogAge metric.Float64ObservableGauge
+	stuck, failures          metric.Float64ObservableGauge
+	leader, state            metric.Float64ObservableGauge
+	head, fileSize, walSize  metric.Float64ObservableGauge
+}
+
+func newGauges(i *instruments, runtime *processor.Runtime) *gauges {
+	return &gauges{
+		runtime:    runtime,
+		lag:        i.gauge("duly.processor.lag", "{event}", "Positions from the first unread event to the head."),
+		backlog:    i.gauge("duly.processor.backlog", "{item}", "Items on the to-do list, due or not."),
+		backlogAge: i.gauge("duly.processor.backlog.age", "s", "How long the oldest due item or unread event has waited."),
+		stuck:      i.gauge("duly.processor.stuck", "{item}", "Items that are set aside after failing or staying."),
+		failures:   i.gauge("duly.processor.consecutive_failures", "{batch}", "Failed batches since the last progress."),
+		leader:     i.gauge("duly.processor.leader", "{lease}", "1 if this instance holds the lease."),
+		state:      i.gauge("duly.processor.state", "{state}", "1 for the state that the processor is in."),
+		head:       i.gauge("duly.store.head", "{event}", "The newest position in this instance's copy of the log."),
+		fileSize:   i.gauge("duly.store.file.size", "By", "Size of the event file."),
+		walSize:    i.gauge("duly.store.wal.size", "By", "Size of the event file's write-ahead log."),
+	}
+}
+
+// observe reports its errors on the side, since a returned one would cost the
+// whole collection its export.
+func (g *gauges) observe(ctx context.Context, o metric.Observer) error {
+	if phase := g.runtime.Phase(); phase == processor.Unstarted || phase == processor.Stopping {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, collectPatience)
+	defer cancel()
+	report(g.observeStore(ctx, o))
+	statuses, err := g.runtime.Statuses(ctx)
+	if err != nil {
+		report(fmt.Errorf("dulyotel: read the statuses: %w", err))
+	}
+	for _, status := range statuses {
+		g.observeProcessor(o, status)
+	}
+	return nil
+}
+
+func (g *gauges) observeStore(ctx context.Context, o metric.Observer) error {
+	app := metric.WithAttributes(keyApp.String(g.runtime.App))
+	// The elector is the backend as it was given, with its optional methods.
+	if backend, ok := g.runtime.Elector.(interface{ Storage() (ops.Storage, error) }); ok {
+		storage, err := backend.Storage()
+		if err != nil {
+			return fmt.Errorf("dulyotel: %w", err)
+		}
+		o.ObserveFloat64(g.fileSize, float64(storage.FileBytes), app)
+		o.ObserveFloat64(g.walSize, float64(storage.WALBytes), app)
+	}
+	head, err := g.runtime.Store.Wait(ctx, -1)
+	if err != nil {
+		return fmt.Errorf("dulyotel: read the head: %w", err)
+	}
+	o.ObserveFloat64(g.head, float64(head), app)
+	return nil
+}
+
+func (g *gauges) observeProcessor(o metric.Observer, status ops.Status) {
+	source := ofProcessor(keyApp.String(g.runtime.App), status.Name, status.Kind)
+	var age time.Duration
+	if !status.BacklogSince.IsZero() {
+		age = max(g.runtime.Now().Sub(status.BacklogSince), 0)
+	}
+	o.ObserveFloat64(g.lag, float64(status.Lag), source)
+	o.ObserveFloat64(g.backlog, float64(status.Backlog), source)
+	o.ObserveFloat64(g.backlogAge, age.Seconds(), source)
+	o.ObserveFloat64(g.stuck, float64(status.ItemsStuck), source)
+	o.ObserveFloat64(g.failures, float64(status.ConsecutiveFailedBatches), source)
+	if status.Leased {
+		o.ObserveFloat64(g.leader, oneIf(status.Leader), source)
+	}
+	for _, state := range []ops.State{ops.StateRunning, ops.StateFailing, ops.StateStopped, ops.StateUnassigned} {
+		o.ObserveFloat64(g.state, oneIf(status.State == state), source, metric.WithAttributes(keyState.String(string(state))))
+	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
