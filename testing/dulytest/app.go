@@ -79,7 +79,7 @@ func (a *AppTest) ThenProcessor(name string, state ops.State) *AppTest {
 
 // App returns the app, for code under test that takes one, such as an HTTP
 // handler. Do not start it: [Running.WhenSettled] runs its processors. A restart
-// replaces it.
+// replaces it, and [CheckCrashes] does not resend a command sent through it.
 func (a *AppTest) App() *duly.App {
 	a.rig.t.Helper()
 	a.rig.must(a.rig.boot())

@@ -52,7 +52,7 @@ func (c *CommandTest) When(command dcb.Command, options ...dcb.Option) *CommandT
 		return c.executeInAnyStream(ctx, command, slices.Concat([]dcb.Option{flow}, options))
 	}))
 	if len(c.meanwhile) > 0 {
-		r.must(fmt.Errorf("the command never came to write (its error: %w), so nothing can happen Meanwhile: give it a history in which it raises events", r.last.err))
+		r.must(fmt.Errorf("nothing can happen Meanwhile, since the command never came to write: it %s\ngive it a history in which it raises events", r.fate()))
 	}
 	return c
 }

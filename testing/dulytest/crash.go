@@ -14,7 +14,8 @@ import (
 // of bookmarks too. There the app is killed and built anew, and the scenario
 // carries on and settles at its end. The check fails, naming the point, if the
 // stored events then differ from those of the undisturbed run, in anything but
-// their order, or if a write or an [OutsideCall] came again under another key.
+// their order, if an [OutsideCall] is lost, or if that or a write came again
+// under another key.
 //
 // The scenario begins one test, such as [App], on the t that it is given, and
 // makes its fake adapters afresh. Its Then steps apply to the undisturbed run;
@@ -37,7 +38,7 @@ func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
 			t.Fatalf("%sthe scenario took another course before that point: make all its state, fakes too, inside the function", run.preface())
 		}
 		if !slices.Equal(want, got) {
-			t.Fatalf("%sthe stored events differ (-undisturbed +after the crash):%s\n"+
+			t.Fatalf("%sthe outcome differs (-undisturbed +after the crash):%s\n"+
 				"an effect was lost or repeated, or depends on memory; if a field is just generated anew, leave it out with Ignoring",
 				run.preface(), diff(want, got))
 		}
@@ -56,7 +57,7 @@ type crashRun struct {
 	named bool
 }
 
-// play returns the events of the run, sorted.
+// play returns the events and the outside calls of the run, sorted.
 func (c *crashRun) play(scenario func(testing.TB)) []string {
 	c.Helper()
 	defer func() {
@@ -78,7 +79,12 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	r.must(err)
 	r.must(r.keys.audit())
 	r.last.from = 0
-	return slices.Sorted(slices.Values(r.ignored.lines(r.stored())))
+	lines := r.ignored.lines(r.stored())
+	for call := range r.keys.calls {
+		lines = append(lines, fmt.Sprintf("(%s, by %s)", call.what, call.processor))
+	}
+	slices.Sort(lines)
+	return lines
 }
 
 // strikes passes a point, and reports whether the process dies there.

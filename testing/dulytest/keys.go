@@ -14,8 +14,9 @@ import (
 // OutsideCall tells the running test that a handler called another system under
 // an idempotency key, which the store cannot see. Call it from a fake adapter,
 // with the handler's context and a name for the call. Redelivery and
-// [CheckCrashes] then fail if the call is repeated under another key. Outside a
-// handler that a test runs, it does nothing.
+// [CheckCrashes] then fail if the call is repeated under another key, and the
+// latter also if a crash loses it. Outside a handler that a test runs, it does
+// nothing.
 func OutsideCall(ctx context.Context, name, key string) {
 	if report, ok := ctx.Value(reporterKey{}).(func(name, key string)); ok {
 		report(name, key)
@@ -58,15 +59,17 @@ type keyLedger struct {
 	// since keys were owed.
 	known map[string]bool
 	fresh map[effect]string
+	// calls holds every effect on another system.
+	calls map[effect]bool
 }
 
 func (r *rig) tracer(users ops.Tracer) ops.Tracer {
 	return func(ctx context.Context, work *ops.Work) (context.Context, func(ops.WorkResult)) {
 		if work.Kind != "" {
-			processor, cause, item := work.Name, work.CausedBy, work.Item
+			processor, cause, item, life := work.Name, work.CausedBy, work.Item, r.backend.life
 			r.keys.noteDelivery(item)
 			ctx = context.WithValue(ctx, reporterKey{}, func(name, key string) {
-				if ctx.Err() == nil || !r.died() {
+				if life.Err() == nil {
 					what := fmt.Sprintf("the call %q for item %q", name, item)
 					r.keys.note(keyUse{effect{processor, cause, what}, key, r.store.head(), true})
 				}
@@ -115,7 +118,10 @@ func (l *keyLedger) note(use keyUse) {
 	l.uses = append(l.uses, use)
 	l.owed = slices.DeleteFunc(l.owed, func(owed keyUse) bool { return owed.key == use.key && owed.effect == use.effect })
 	if l.known == nil {
-		l.known = map[string]bool{}
+		l.known, l.calls = map[string]bool{}, map[effect]bool{}
+	}
+	if use.outside {
+		l.calls[use.effect] = true
 	}
 	if _, has := l.fresh[use.effect]; len(l.owed) > 0 && !has && !l.known[use.id()] {
 		l.fresh[use.effect] = use.key

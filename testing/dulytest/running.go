@@ -49,7 +49,7 @@ func (s *Running[T]) WhenInstructed(instruction ops.Instruction) T {
 		instruction.Event = status.StalledOn
 	}
 	r.must(r.execute(func(ctx context.Context) (dcb.Result, error) {
-		if instruction.Action == ops.Skip && r.crash.disturbs() {
+		if instruction.Action == ops.Skip && r.status(status.Name).StalledOn == "" {
 			// A stall is known only in memory, so a new process must meet it again.
 			if _, err := r.drain(nil); err != nil {
 				return dcb.Result{}, err

@@ -33,7 +33,9 @@ func (r *rig) rest(name string) *rest {
 	if i < 0 {
 		var names []string
 		for _, rest := range r.rests {
-			names = append(names, rest.worker.Name)
+			if !rest.worker.Companion {
+				names = append(names, rest.worker.Name)
+			}
 		}
 		r.must(fmt.Errorf("the app has no processor %q: name one of %q", name, names))
 	}
@@ -41,11 +43,10 @@ func (r *rig) rest(name string) *rest {
 }
 
 func (r *rig) indexOf(name string) int {
-	return slices.IndexFunc(r.rests, func(rest *rest) bool { return rest.worker.Name == name })
+	return slices.IndexFunc(r.rests, func(rest *rest) bool { return rest.worker == r.runtime.Worker(name) })
 }
 
-// subject returns the name of the component under test, which is
-// the last one added.
+// subject returns the name of the component under test, which is added last.
 func (r *rig) subject() string {
 	r.t.Helper()
 	r.must(r.boot())
@@ -87,7 +88,7 @@ func (r *rig) run(rest *rest, step func(*processor.Worker, context.Context) proc
 	rest.seen, rest.woken = r.store.head(), false
 	outcome := step(rest.worker, r.backend.life)
 	rest.outcome, rest.until = outcome, r.now.Add(outcome.Delay)
-	if outcome.Read == 0 {
+	if outcome.Read == 0 || rest.worker.Companion {
 		return outcome
 	}
 	tally := r.last.tally(rest.worker.Name)
@@ -110,6 +111,9 @@ func (r *rig) run(rest *rest, step func(*processor.Worker, context.Context) proc
 func (r *rig) redeliver(name string) error {
 	rest := r.rests[r.indexOf(name)]
 	if rest.worker.Spec.Redeliver == nil || rest.handled == nil {
+		if r.crash.disturbs() {
+			return nil // the last batch went with its process
+		}
 		return fmt.Errorf("%s has nothing to redeliver: let a batch take up an item first, with no restart since", name)
 	}
 	r.keys.owe(rest.lastBatch)
