@@ -57,6 +57,7 @@ func (r *recorder) fail(frames *runtime.Frames, message string) {
 func (r *recorder) Error(args ...any)            { r.fail(callers(), fmt.Sprint(args...)) }
 func (r *recorder) Errorf(f string, args ...any) { r.fail(callers(), fmt.Sprintf(f, args...)) }
 func (r *recorder) Logf(f string, args ...any)   { r.output = append(r.output, fmt.Sprintf(f, args...)) }
+func (r *recorder) Name() string                 { return "recorded" }
 func (r *recorder) Failed() bool                 { return r.failed }
 func (r *recorder) Cleanup(cleanup func())       { r.cleanups = append(r.cleanups, cleanup) }
 func (r *recorder) String() string               { return strings.Join(r.output, "\n") }

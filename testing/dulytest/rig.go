@@ -62,7 +62,7 @@ func newRig(t testing.TB, config duly.Config) *rig {
 	r.config = config
 
 	var err error
-	r.store, err = openStore(filepath.Join(t.TempDir(), "test.db"), config.Clock)
+	r.store, err = openStore(filepath.Join(t.TempDir(), "test.db"), t.Name(), config.Clock)
 	r.must(err)
 	t.Cleanup(func() {
 		t.Helper()

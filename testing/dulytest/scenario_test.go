@@ -122,3 +122,16 @@ func TestAStepOutOfPlaceSaysWhereItBelongs(t *testing.T) {
 		mustFail(t, "dulytest.", test, says)
 	}
 }
+
+func TestEventIDsRepeatWithinATestAndNotBetweenTests(t *testing.T) {
+	firstID := func(t *testing.T) dcb.EventID { return dulytest.Command(t).When(dcb.Raise(frozen1)).Events()[0].ID }
+	id := firstID(t)
+	if again := firstID(t); again != id {
+		t.Errorf("got %s and then %s", id, again)
+	}
+	t.Run("another", func(t *testing.T) {
+		if firstID(t) == id {
+			t.Errorf("got %s in both tests", id)
+		}
+	})
+}

@@ -22,6 +22,8 @@ type store struct {
 	*eventlog.Log
 	*filelease.Elector
 	now func() time.Time
+	// test keeps the ids of different tests apart, for what outlives one of them.
+	test string
 
 	// A handler may write from a goroutine of its own.
 	mu      sync.Mutex
@@ -41,19 +43,19 @@ func lineageOf(event dcb.Record) lineage {
 	return lineage{event.Type, dcb.Actor.ID(event), dcb.CausedBy.ID(event)}
 }
 
-func (l lineage) id(ordinal int) dcb.EventID {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s %d", l.eventType, l.actor, l.cause, ordinal))
+func (l lineage) id(test string, ordinal int) dcb.EventID {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s %d", test, l.eventType, l.actor, l.cause, ordinal))
 	id := ulid.ULID(sum[:16])
 	_ = id.SetTime(ulid.Timestamp(Epoch())) // fails only for a time out of range
 	return dcb.EventID(id.String())
 }
 
-func openStore(path string, now func() time.Time) (*store, error) {
+func openStore(path, test string, now func() time.Time) (*store, error) {
 	log, err := eventlog.Open(context.Background(), path, eventlog.Options{NoSync: true, SoleWriter: true})
 	if err != nil {
 		return nil, err
 	}
-	return &store{Log: log, Elector: filelease.New(log), now: now, kin: map[lineage]int{}}, nil
+	return &store{Log: log, Elector: filelease.New(log), now: now, test: test, kin: map[lineage]int{}}, nil
 }
 
 func (s *store) close() error {
@@ -74,14 +76,14 @@ func (s *store) write(ctx context.Context, request dcb.AppendRequest) (dcb.Resul
 		event := &request.Events[i]
 		line := lineageOf(*event)
 		if added[line]++; event.ID == "" {
-			event.ID = line.id(s.kin[line] + added[line])
+			event.ID = line.id(s.test, s.kin[line]+added[line])
 		}
 		if event.Time.IsZero() {
 			event.Time = s.now()
 		}
 	}
 	// Never given up halfway, so that the records cannot miss what the file has.
-	results, err := s.Log.Append(context.WithoutCancel(ctx), request)
+	results, err := s.Append(context.WithoutCancel(ctx), request)
 	if err != nil {
 		return dcb.Result{}, err
 	}
