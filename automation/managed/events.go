@@ -57,7 +57,7 @@ func (e listStarted) Tags() []dcb.Tag { return []dcb.Tag{ops.Processor.Tag(e.Lis
 
 // progress is what the outcomes so far have made of an item.
 type progress struct {
-	// Revision counts the item's outcomes.
+	// Revision counts the item's outcomes, but for repeated calls.
 	Revision int `json:"revision"`
 	Attempts int `json:"attempts,omitempty"`
 	// Calls counts how often the running attempt's outside call was begun.
@@ -108,8 +108,16 @@ func (o outcome) Tags() []dcb.Tag {
 // key lets only one outcome follow another, even if a write whose fate was
 // unknown lands late.
 func (o outcome) key() idempotency.Key {
-	return idempotency.NewKey("managed", o.List, o.Ref).WithInt(o.Revision)
+	key := idempotency.NewKey("managed", o.List, o.Ref).WithInt(o.Revision)
+	if o.repeatsCall() {
+		return key.WithInt(o.Calls)
+	}
+	return key
 }
+
+// repeatsCall reports an outcome that makes no revision of its own, so that a
+// crash during a call does not change the key of the answer's command.
+func (o outcome) repeatsCall() bool { return o.kind == itemAttempted && o.Calls > 1 }
 
 func decodeOutcome(record dcb.Record) (outcome, error) {
 	o := outcome{kind: record.Type}

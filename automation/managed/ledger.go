@@ -83,7 +83,9 @@ func (l *ledger[V]) lookUp(ctx context.Context, id string) (*entry[V], error) {
 // outcomeOf returns the event that takes an item one step on, to the given progress.
 func (l *ledger[V]) outcomeOf(kind string, e *entry[V], next progress) outcome {
 	o := outcome{kind: kind, List: l.name, Ref: e.ref, progress: next, MaxAttempts: e.maxAttempts}
-	o.Revision = e.Revision + 1
+	if o.Revision = e.Revision; !o.repeatsCall() {
+		o.Revision++
+	}
 	if kind == itemCompleted || kind == itemAbandoned {
 		o.Origin = e.origin
 	}

@@ -123,6 +123,7 @@ func TestACallThatIsCutShortIsMadeAgainInTheSameAttempt(t *testing.T) {
 		app.crash()
 		app.shows("a completed, attempt 1 of 1")
 		apptest.Equal(t, "the second key", calls.All()[1].Key, calls.All()[0].Key)
+		apptest.Equal(t, "the command's key, as without a crash", apptest.Stored[sent](t, store)[0].Key, "managed:Jobs:a:2/1")
 		apptest.Same(t, "the notices", apptest.Payloads[gaveUp](t, store))
 	})
 }
