@@ -21,9 +21,10 @@ import (
 const stopGrace = 10 * time.Second
 
 type commandLine struct {
-	Tour  tourCommand  `cmd:"" default:"1" help:"Tell the bank's story on a temporary file. This is the default."`
-	Run   runCommand   `cmd:"" help:"Execute a file of requests, wait for the work they cause, and print a summary."`
-	Serve serveCommand `cmd:"" help:"Take requests over HTTP."`
+	Tour    tourCommand    `cmd:"" default:"1" help:"Tell the bank's story on a temporary file. This is the default."`
+	Run     runCommand     `cmd:"" help:"Execute a file of requests, wait for the work they cause, and print a summary."`
+	Serve   serveCommand   `cmd:"" help:"Take requests over HTTP."`
+	Cluster clusterCommand `cmd:"" help:"Prepare or repair a cluster."`
 }
 
 func main() {

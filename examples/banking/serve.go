@@ -3,18 +3,24 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
 
+	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/examples/banking/bank"
+	"github.com/duly-go/duly/leader/cluster"
 )
 
 type serveCommand struct {
-	DB     string `required:"" placeholder:"FILE" help:"The bank's file, created if it is missing. Several processes may share it."`
+	DB     string `required:"" placeholder:"PATH" help:"The bank's file, which several processes may share, or with --node the node's folder. It is created if it is missing."`
 	Listen string `default:"127.0.0.1:8080" help:"The address of the HTTP API, which has no authentication. Port 0 picks a free one."`
 	gatewayFlags
+	nodeFlags
+	Bootstrap  bool   `group:"Cluster" help:"Found the cluster, at its first start. Without it an empty node joins its peers."`
+	PeerListen string `group:"Cluster" placeholder:"ADDR" help:"The address to bind for the other nodes, if not this node's in --peers."`
 }
 
 func (c serveCommand) Run(ctx context.Context) error {
@@ -27,7 +33,7 @@ func (c serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
-	backend, err := sqlite.Open(ctx, c.DB)
+	backend, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,6 +42,24 @@ func (c serveCommand) Run(ctx context.Context) error {
 		fmt.Printf("listening on http://%s\n", listener.Addr())
 		return serve(ctx, listener, routes(b))
 	})
+}
+
+type closableBackend interface {
+	duly.Backend
+	io.Closer
+}
+
+// open is all that differs between one machine and several.
+func (c serveCommand) open(ctx context.Context) (closableBackend, error) {
+	if c.nodeFlags == (nodeFlags{}) && !c.Bootstrap && c.PeerListen == "" {
+		return sqlite.Open(ctx, c.DB)
+	}
+	config, err := c.nodeConfig(c.DB)
+	if err != nil {
+		return nil, err
+	}
+	config.Bootstrap, config.Listen = c.Bootstrap, c.PeerListen
+	return cluster.Open(ctx, config)
 }
 
 // routes is all that the process serves. Handlers for operators go on this mux.

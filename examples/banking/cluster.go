@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/duly-go/duly/leader/cluster"
+)
+
+// nodeFlags say which node of which cluster is meant.
+type nodeFlags struct {
+	Node         string `and:"node" group:"Cluster" placeholder:"NAME" help:"This node's name."`
+	Peers        string `and:"node" group:"Cluster" placeholder:"NAME=HOST:PORT,..." help:"Where the nodes reach each other, this one included."`
+	Certificates string `xor:"security" group:"Cluster" placeholder:"DIR" help:"Use mutual TLS between nodes, with the files that 'cluster certificates' made."`
+	Insecure     bool   `xor:"security" group:"Cluster" help:"Allow plain TCP beyond loopback. Whoever reaches a node's port can then change the log."`
+}
+
+func (f nodeFlags) nodeConfig(dir string) (config cluster.Config, err error) {
+	if f.Node == "" {
+		return config, errors.New("a cluster's node needs --node and --peers")
+	}
+	config = cluster.Config{Node: f.Node, Dir: dir, Insecure: f.Insecure}
+	if config.Peers, err = cluster.ParsePeers(f.Peers); err != nil {
+		return config, fmt.Errorf("--peers: %w", err)
+	}
+	if f.Certificates != "" {
+		config.TLS, err = cluster.LoadCredentials(f.Certificates, f.Node)
+	}
+	return config, err
+}
+
+// These are commands, not flags of serve, so that no restart can repeat one.
+type clusterCommand struct {
+	Certificates certificatesCommand `cmd:"" help:"Issue a TLS certificate to each node."`
+	Import       importCommand       `cmd:"" help:"Found a cluster from one machine's file. Then serve this node, and the others with empty folders."`
+	Recover      recoverCommand      `cmd:"" help:"Found a new cluster from a stopped node, after most nodes are lost for good. Writes that had not reached it are lost."`
+}
+
+type certificatesCommand struct {
+	Dir   string   `arg:"" help:"The folder for the files. An authority that is there already signs them."`
+	Nodes []string `arg:"" help:"The nodes' names."`
+}
+
+func (c certificatesCommand) Run() error { return cluster.WriteCertificates(c.Dir, c.Nodes...) }
+
+type importCommand struct {
+	DB string `required:"" placeholder:"DIR" help:"The node's folder, which must be empty."`
+	nodeFlags
+	File string `arg:"" help:"The bank's file, which nothing may be using. It is copied."`
+}
+
+func (c importCommand) Run(ctx context.Context) error {
+	config, err := c.nodeConfig(c.DB)
+	if err != nil {
+		return err
+	}
+	return cluster.Import(ctx, config, c.File)
+}
+
+type recoverCommand struct {
+	DB string `required:"" placeholder:"DIR" help:"The surviving node's folder."`
+	nodeFlags
+}
+
+func (c recoverCommand) Run(ctx context.Context) error {
+	config, err := c.nodeConfig(c.DB)
+	if err != nil {
+		return err
+	}
+	return cluster.Recover(ctx, config)
+}
