@@ -27,7 +27,7 @@ type Permit struct {
 	MayOperate bool
 }
 
-// ErrUnauthenticated, wrapped or not, refuses a request with status 401, which
+// ErrUnauthenticated refuses a request with status 401, also when wrapped. That
 // makes a browser ask for a name and a password (HTTP Basic).
 var ErrUnauthenticated = errors.New("not signed in")
 

@@ -57,6 +57,7 @@ func (l *logLines) Write(line []byte) (int, error) {
 }
 
 func TestAClusterIsShownShrunkAndUnreadyWithoutAQuorum(t *testing.T) {
+	t.Parallel()
 	nodes, log := threeNodes(t), &logLines{}
 	c := connect(t, apptest.Build(t, nodes[0], duly.Config{Logger: slog.New(slog.NewTextHandler(log, nil))}).App, asAlice)
 	members := func() int {

@@ -17,6 +17,7 @@ import (
 )
 
 func TestReadyFailsWhileAnotherWriterHangs(t *testing.T) {
+	t.Parallel()
 	store := apptest.NewStore(t)
 	public := connect(t, apptest.Build(t, store, duly.Config{}).App, behindToken(t))
 	reader := public.with("Authorization", "Bearer "+secret)

@@ -46,10 +46,15 @@ func badNight(t *testing.T, backend duly.Backend) (*bank, string) {
 	b.raise(accountFrozen{Account: unknownAccount + "0417", Reason: "suspected fraud"})
 	b.raise(accountFrozen{Account: "acc-1052", Reason: "court order"})
 	request(0, time.Now().Add(9*time.Hour).Truncate(time.Hour).UTC())
+	eventually(t, "the policy's next try", func() bool {
+		statuses, err := b.Statuses(t.Context())
+		return err == nil && statuses[1].ConsecutiveFailedBatches > 1
+	})
 	return b, flow
 }
 
 func TestNoPageIsWiderThanItsScreen(t *testing.T) {
+	t.Parallel()
 	browser, nodes := startBrowser(t), threeNodes(t)
 	b, flow := badNight(t, nodes[0])
 	p := openTab(browser, t, b.App, asAlice)

@@ -11,17 +11,21 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/ops"
 )
 
 func TestPages(t *testing.T) {
+	t.Parallel()
 	browser := startBrowser(t)
 	for name, test := range map[string]func(context.Context, *testing.T){
 		"a stalled policy is found and freed":     skipAStalledEvent,
+		"a handler that hangs is noticed":         noticeAHang,
 		"markup is shown as text":                 markupStaysText,
 		"payloads are shown exactly":              payloadsAreExact,
+		"any payload survives the page's reader":  payloadsSurvive,
 		"updates leave the operator's work alone": updatesLeaveWorkAlone,
 		"an abandoned item is retried":            retryAnAbandonedItem,
 		"every instruction can be given":          giveEveryInstruction,
@@ -57,6 +61,20 @@ func skipAStalledEvent(browser context.Context, t *testing.T) {
 		ops.Instruction{Action: ops.Skip, Processor: "BlockCardsOfAccount", By: "alice", Reason: "blocked by phone", Event: poison.ID})
 }
 
+func noticeAHang(browser context.Context, t *testing.T) {
+	store, late := apptest.NewStore(t), record(apptest.Added{}.EventType(), `{"Job":"a"}`)
+	late.Time = time.Now().Add(-10 * time.Minute)
+	put(t, store, late)
+	app := apptest.Build(t, store, duly.Config{}, apptest.Work(func(context.Context, *automation.Writer, apptest.Item) error {
+		<-t.Context().Done()
+		return nil
+	}))
+	apptest.Must(t, app.Start(t.Context()))
+	p := openTab(browser, t, app.App, asReader)
+	p.visit("")
+	p.see(".incident", "its work is late")
+}
+
 func markupStaysText(browser context.Context, t *testing.T) {
 	const markup = `</pre><b id=injected>&amp;<img src=x onerror=alert(1)>`
 	b := startBank(t, apptest.NewStore(t))
@@ -85,33 +103,6 @@ func markupStaysText(browser context.Context, t *testing.T) {
 	shown("td.lead", "td .preview")
 	p.visit("processor?name=" + strings.ReplaceAll(markup, "&", "%26"))
 	shown("h1")
-}
-
-func payloadsAreExact(browser context.Context, t *testing.T) {
-	store := apptest.NewStore(t)
-	put(t, store,
-		record("Exact", `{"cents":9007199254740993,"2":1.10,"1":[-0,1e400,{},[]],"data":{"value":"}\"\\u003c\u003c名"},"cents":null}`),
-		record("Bare", `18446744073709551615`),
-		record("Large", `["`+strings.Repeat(`\"a`, 300_000)+`"]`))
-	p := openTab(browser, t, apptest.Build(t, store, duly.Config{}).App, asReader)
-	p.visit("events")
-	p.see(".preview", "cents: 9007199254740993")
-	p.see(".preview", "18446744073709551615")
-	p.press("summary", "Exact")
-	p.await(`document.querySelector('.payload')?.textContent === %s`, `{
-  "cents": 9007199254740993,
-  "2": 1.10,
-  "1": [
-    -0,
-    1e400,
-    {},
-    []
-  ],
-  "data": {
-    "value": "}\"\\u003c<名"
-  },
-  "cents": null
-}`)
 }
 
 func updatesLeaveWorkAlone(browser context.Context, t *testing.T) {
@@ -251,7 +242,8 @@ func removeAMember(browser context.Context, t *testing.T) {
 	p.see("main", "Writes stop if one more voter is lost")
 	p.press("tr[data-key=bank-3] button", "Remove")
 	p.write("disk died\r")
-	p.await(`document.querySelectorAll('tbody tr').length === 2`)
+	const again = `document.querySelector('dialog[open] .grave')?.click()` // an election may get in its way
+	p.await(`(` + again + `, document.querySelectorAll('tbody tr').length === 2)`)
 
 	apptest.Must(t, nodes[1].Close())
 	p.see("#alerts", "cannot take writes")

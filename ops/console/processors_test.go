@@ -47,7 +47,7 @@ func TestABadInstructionSaysWhyAndStoresNothing(t *testing.T) {
 			{`{"action":"restart","processor":"Work","by":"the boss"}`, consoleapi.Invalid, `"by"`},
 			{`{"action":"stop","processor":"Work","reason":" "}`, consoleapi.Invalid, "say why"},
 			{`{"action":"rebuild","processor":"Work"}`, consoleapi.Invalid, "sweep"},
-			{`{"action":"restart","processor":"Wrok"}`, consoleapi.UnknownProcessor, `"Work"`},
+			{`{"action":"restart","processor":"Rest"}`, consoleapi.UnknownProcessor, `"Work"`},
 			{`{"action":"skip","processor":"Jobs","event":"E","reason":"r"}`, consoleapi.Rejected, "not stalled"},
 		} {
 			refused(t, c.post(consoleapi.RouteInstructions, test.body), test.code, test.mention)

@@ -35,7 +35,7 @@ const instructions = {
   retry: {
     label: () => 'Retry',
     title: (p) => `Retry an item of ${p.name}`,
-    effect: 'The item becomes pending again, and is processed like a new one.',
+    effect: 'The item becomes pending again, with fresh attempts. What was done when it was abandoned is not undone.',
   },
   rebuild: {
     label: () => 'Rebuild',

@@ -1,14 +1,12 @@
 import { encode } from './dom.js';
 import { parseAnswer } from './payload.js';
 
-const patience = 15_000;
-
-export const get = (route, params = {}) => call(`${route}?${encode(params)}`, {});
+export const get = (route, params = {}, patience = undefined) => call(`${route}?${encode(params)}`, {}, patience);
 
 export const post = (route, body) =>
   call(route, { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) });
 
-async function call(route, options) {
+async function call(route, options, patience = 15_000) {
   let response, text;
   try {
     response = await fetch(`${location.origin}${location.pathname}api/v1/${route}`, { ...options, signal: AbortSignal.timeout(patience) });

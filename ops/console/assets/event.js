@@ -20,7 +20,7 @@ export function eventRow(event, { lead, remark, open } = {}) {
     opened.add(event.id);
     redraw();
   };
-  return h('details.event', { key: event.id, open, ontoggle },
+  return h('details.event', { key: event.id, class: event.stream === 'system' && 'system', open, ontoggle },
     h('summary',
       lead ?? [h('span.position', `#${event.position}`), absolute(event.time)],
       h('span.what', h('strong', event.type), event.stream !== 'domain' && h('span.stream', event.stream), remark),

@@ -58,7 +58,7 @@ function node(status, event, start) {
   return h('li', { key: event.id },
     eventRow(event, {
       lead: h('span.offset', `+${elapsed(Date.parse(event.time) - start)}`),
-      remark: actor && h('span.note', `by ${actor}`, channel && ` (${channel})`),
+      remark: actor && h('span.note', `by ${actor}`, channel && event.stream !== 'system' && ` (${channel})`),
     }),
     stalled.map((p) => h('p.holdup', { key: p.name }, pill('stalled'), processorLink(p.name), 'cannot get past this event.')));
 }

@@ -70,7 +70,7 @@ export function processorPage(params) {
           ['sweep', 'rebuild', 'hand-over', 'stop'].map((action) => instructionButton(status, p, action))),
         h('div.incidents', troubleOf(p) && incident(status, p)),
         section('Status', h('div.panel.figures', figures(p))),
-        p.lastFailure && section('Last failure', lastFailure(p.lastFailure)),
+        p.lastFailure && p.state !== 'failing' && section('Last failure', lastFailure(p.lastFailure)),
         section('Instructions', past.length > 0 ? historyTable(past) : empty('Nobody has given it an instruction.')),
       ];
     },

@@ -29,7 +29,7 @@ export function todoPage(params) {
       if (lists.length === 0) return [heading('To-do'), empty('This app has no automations or managed lists.')];
       const here = (changes) => link('todo', { processor: name, status: wanted, ...changes });
       return [
-        heading('To-do', p && [processorLink(name), `, ${kindOf(p)}, is ${stateOf(p)} with ${count(p.backlog, 'open item')}.`],
+        heading('To-do', p && [`The ${kindOf(p)} `, processorLink(name), ` is ${stateOf(p)}, with ${count(p.backlog, 'open item')}.`],
           p && instructionButton(status, p, 'sweep')),
         h('div.filters',
           tabs('List', lists.map((list) => ({
@@ -64,9 +64,9 @@ function itemTable(status, p, items) {
 }
 
 function progress({ status, processedAt, dueAt, completedAt }) {
-  if (completedAt) return ['done ', relative(completedAt)];
-  const next = dueAt && h('div', status === 'processing' ? 'times out ' : 'due ', relative(dueAt));
-  return processedAt ? [h('div', 'tried ', relative(processedAt)), next] : next;
+  if (completedAt) return h('div.step', 'done ', relative(completedAt));
+  const next = dueAt && h('div.step', status === 'processing' ? 'times out ' : 'due ', relative(dueAt));
+  return processedAt ? [h('div.step', 'tried ', relative(processedAt)), next] : next;
 }
 
 const attempts = (item) => `attempt ${item.attempts}${item.maxAttempts ? ` of ${item.maxAttempts}` : ''}`;

@@ -4,8 +4,8 @@ import { h, link } from './dom.js';
 
 const tones = {
   running: 'good', completed: 'good', leader: 'good', reachable: 'good',
-  stalled: 'bad', failing: 'bad', abandoned: 'bad', parked: 'bad', unreachable: 'bad',
-  stopped: 'warn', unassigned: 'warn', failed: 'warn', stuck: 'warn', 'catching up': 'warn',
+  stalled: 'bad', failing: 'bad', unassigned: 'bad', unreachable: 'bad',
+  stopped: 'warn', behind: 'warn', stuck: 'warn', failed: 'warn', abandoned: 'warn', 'catching up': 'warn',
   due: 'busy', processing: 'busy',
 };
 

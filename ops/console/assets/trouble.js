@@ -7,7 +7,9 @@ import { eventRow } from './event.js';
 import { age, count, kindOf, number, relative, sinceMillis } from './format.js';
 import { failure, pill, processorLink, toneOf } from './parts.js';
 
-const urgency = ['stalled', 'failing', 'abandoned', 'unassigned', 'stopped', 'stuck'];
+const urgency = ['stalled', 'failing', 'unassigned', 'stopped', 'behind', 'stuck', 'abandoned'];
+// A handler that hangs never fails, and shows only in the age of its work.
+const behindAfter = 5 * 60 * 1000;
 const abandonedCounted = 20;
 // Giving up can be an item's proper end, so it is trouble only while it is news.
 const abandonedIsNewsFor = 24 * 60 * 60 * 1000;
@@ -19,8 +21,9 @@ export const stateOf = (p) => (p.stalledOn && p.state === 'failing' ? 'stalled' 
 // troubleOf names a processor's trouble in a word, if it has any.
 export function troubleOf(p) {
   if (p.state !== 'running') return stateOf(p);
-  if (p.abandoned.length > 0) return 'abandoned';
-  return p.itemsStuck > 0 ? 'stuck' : undefined;
+  if (p.itemsStuck > 0) return 'stuck';
+  if (p.backlogSince && sinceMillis(p.backlogSince) > behindAfter) return 'behind';
+  return p.abandoned.length > 0 ? 'abandoned' : undefined;
 }
 
 // troubled returns the processors that need someone, the worst first.
@@ -28,11 +31,12 @@ export const troubled = (status) =>
   status.processors.filter(troubleOf).sort((a, b) => urgency.indexOf(troubleOf(a)) - urgency.indexOf(troubleOf(b)));
 
 // investigate adds to a processor's status its stalled event and its lately abandoned items.
-// If they cannot be had, the status is worth showing without them.
+// If they cannot be had soon, as from a list that is being rebuilt, the status is worth showing without them.
 export async function investigate(p) {
+  const wanted = { processor: p.name, status: 'abandoned', limit: abandonedCounted + 1 };
   const [event, abandoned] = await Promise.allSettled([
     stalledEvent(p),
-    p.instructions.includes('retry') && p.state === 'running' && get('items', { processor: p.name, status: 'abandoned', limit: abandonedCounted + 1 }),
+    p.instructions.includes('retry') && p.state === 'running' && get('items', wanted, 2000),
   ]);
   const isNews = (item) => sinceMillis(item.processedAt ?? item.addedAt) < abandonedIsNewsFor;
   return { ...p, event: event.value, abandoned: abandoned.value?.items?.filter(isNews) ?? [] };
@@ -57,7 +61,8 @@ export function incident(status, p) {
 
 function diagnose(p, trouble) {
   const lastError = p.lastFailure?.error;
-  const failed = [`Failed ${count(p.consecutiveFailedBatches, 'time')} in a row`, p.lastFailure && [', last ', relative(p.lastFailure.at)], '. '];
+  const tries = p.consecutiveFailedBatches;
+  const failed = ['Failed', p.lastFailure && [' ', relative(p.lastFailure.at)], tries > 1 && `, ${number(tries)} times in a row`, '. '];
   switch (trouble) {
     case 'stalled':
       return {
@@ -81,6 +86,11 @@ function diagnose(p, trouble) {
         cause: p.abandoned[0].lastError,
         advice: 'An abandoned item is not tried again unless you retry it.',
       };
+    case 'behind':
+      return {
+        summary: ['It reports no failure, but its work is late. ', waiting(p)],
+        advice: 'If the backlog shrinks, it is catching up. If not, a call may hang, or its items wait for something else.',
+      };
     case 'stuck':
       return {
         summary: [`Set aside ${count(p.itemsStuck, 'item')} that failed or stayed on the list, so that the others can pass. `, waiting(p)], cause: lastError,
@@ -95,6 +105,6 @@ function diagnose(p, trouble) {
 }
 
 function waiting(p) {
-  const amount = p.backlog > 0 ? `${count(p.backlog, 'item')} on its list` : p.lag > 0 && `${number(p.lag)} behind the head of the log`;
-  return amount && [amount, p.backlogSince && ['; the oldest has waited ', h('strong', age(p.backlogSince))], '.'];
+  const amount = p.backlog > 0 ? `Its list has ${count(p.backlog, 'item')}` : p.lag > 0 && `It is ${count(p.lag, 'event')} behind`;
+  return amount && [amount, p.backlogSince && [', and work has waited ', h('strong', age(p.backlogSince))], '.'];
 }
