@@ -25,10 +25,14 @@ func (l tickList) Due(ctx context.Context, request automation.DueRequest) (due a
 	if due.Position, err = r.runtime.Store.Wait(ctx, request.Position-1); err != nil {
 		return due, err
 	}
-	c, err := r.calendar(ctx)
-	if err != nil {
-		return due, err
+	if due.Position != r.knownAt {
+		c, err := r.calendar(ctx)
+		if err != nil {
+			return due, err
+		}
+		r.known, r.knownAt = c, due.Position
 	}
+	c := r.known
 	ticks := c.due(r.config, request.Now, maxBacklog)
 	due.Next, due.Backlog = c.next(request.Now), len(ticks)
 	r.nextTick = due.Next

@@ -23,11 +23,15 @@ type runner struct {
 	// Only the stepping goroutine touches these.
 	adopted  bool
 	nextTick time.Time
+	// known is the calendar as of the head knownAt.
+	known   calendar
+	knownAt dcb.Position
 }
 
 func (r *runner) attach(registry *processor.Registry) {
 	loop := automation.New(r.name, tickList{r}, r.handleItem)
-	loop.Pacing = automation.Pacing{BatchSize: 1, DelayBeforeNextBatch: r.DelayBeforeRetry}
+	// A tick wakes the loop itself. The poll only catches a clock that was set.
+	loop.Pacing = automation.Pacing{BatchSize: 1, IdlePollInterval: time.Minute, DelayBeforeNextBatch: r.DelayBeforeRetry}
 	if r.OnFailure != nil {
 		loop.OnFailure = r.onFailure
 	}

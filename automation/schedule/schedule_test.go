@@ -86,6 +86,16 @@ func TestAFailingTick(t *testing.T) {
 	}
 }
 
+func TestASlowFailureDoesNotCostTheNextTickItsGrace(t *testing.T) {
+	d := newDeployment(t)
+	d.deploy(schedule.New("Job", hourly(schedule.Skip), func(_ context.Context, _ *automation.Writer, tick schedule.Tick) error {
+		d.ticks = append(d.ticks, tick)
+		d.setClock("02:00:55")
+		return errors.New("timed out")
+	}))
+	d.expect("01:00:00", "01:00", "02:00")
+}
+
 func TestOnFailureCanStopTheSchedule(t *testing.T) {
 	d := newDeployment(t)
 	job := d.job(hourly(schedule.RunAll))

@@ -65,6 +65,7 @@ func (k *keeper) advance(ctx context.Context, turn processor.Turn) processor.Out
 	if err != nil {
 		return turn.Fail(err)
 	}
+	k.reached.Store(int64(from.Position))
 	// Not "later than": a restored log gives out its positions again.
 	ordered := turn.Standing.Rebuild != 0 && turn.Standing.Rebuild != from.Instruction
 	if k.Scope == Shared {

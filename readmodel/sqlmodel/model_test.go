@@ -108,6 +108,16 @@ func TestARefusedCommitIsTracedToItsEvent(t *testing.T) {
 	})
 }
 
+func TestAStallAfterARestartShowsItsTrueLag(t *testing.T) {
+	s := newSite(t, sqlmodel.Local, openSQLite(t))
+	s.add("a", "b")
+	s.built("a", "b")
+	s.add("c")
+	i := s.build(duly.Config{}, sqlmodel.On(func(context.Context, sqlmodel.Tx, dcb.Event[added]) error { return errors.New("poison") }))
+	says(t, i.step().Err, "poison")
+	apptest.Equal(t, "the lag", i.Status("Jobs").Lag, 1)
+}
+
 func TestADatabaseThatIsDownIsNoEventsFault(t *testing.T) {
 	s := newSite(t, sqlmodel.Local, openSQLite(t))
 	s.add("a")
