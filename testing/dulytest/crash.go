@@ -14,8 +14,8 @@ import (
 // of bookmarks too. There the app is killed and built anew, and the scenario
 // carries on and settles at its end. The check fails, naming the point, if the
 // stored events then differ from those of the undisturbed run, in anything but
-// their order, if an [OutsideCall] is lost, or if that or a write came again
-// under another key.
+// their order, if an item of a managed list ends in another status, if an
+// [OutsideCall] is lost, or if that or a write came again under another key.
 //
 // The scenario begins one test, such as [App], on the t that it is given, and
 // makes its fake adapters afresh. Its Then steps apply to the undisturbed run;
@@ -57,7 +57,7 @@ type crashRun struct {
 	named bool
 }
 
-// play returns the events and the outside calls of the run, sorted.
+// play returns the events, the managed rows and the outside calls of the run, sorted.
 func (c *crashRun) play(scenario func(testing.TB)) []string {
 	c.Helper()
 	defer func() {
@@ -79,7 +79,7 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	r.must(err)
 	r.must(r.keys.audit())
 	r.last.from = 0
-	lines := r.ignored.lines(r.stored())
+	lines := append(r.ignored.lines(r.stored()), r.managedRows()...)
 	for call := range r.keys.calls {
 		lines = append(lines, fmt.Sprintf("(%s, by %s)", call.what, call.processor))
 	}
