@@ -11,7 +11,7 @@ import (
 
 const (
 	chartWidth          = 720
-	plotLeft, plotRight = 290, 650
+	plotLeft, plotRight = 310, 640
 	plotTop, rowHeight  = 44, 26
 
 	// Middle tones, since a page's background need not follow the reader's system.
@@ -80,7 +80,7 @@ func (c *chart) row(r result, y int) {
 		color = metColor
 	}
 	c.draw(`<text x="8" y="%d" font-weight="600">%s</text>`, y+4, html.EscapeString(r.Name))
-	c.draw(`<text x="140" y="%d" font-size="12">%s</text>`, y+4, html.EscapeString(r.against))
+	c.draw(`<text x="150" y="%d" font-size="12">%s</text>`, y+4, html.EscapeString(r.against))
 	c.bar(c.x(min(r.Ratio, 1)), c.x(max(r.Ratio, 1)), y, color)
 	c.mark(c.x(r.target), y)
 	c.draw(`<text x="%d" y="%d" font-weight="600" text-anchor="end" fill="%s">%s×</text>`, chartWidth-8, y+4, color, ratioText(r.Ratio))
