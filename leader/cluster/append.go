@@ -37,8 +37,10 @@ func (n *Node) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb
 	n.proposer.enqueue(w)
 	select {
 	case <-w.done:
-		return w.results, w.err
 	case <-bounded.Done():
+	}
+	if isClosed(w.done) {
+		return w.results, w.err
 	}
 	if n.proposer.abandon(w) {
 		return nil, n.giveUp(ctx, dcb.ErrOutcomeUnknown, errors.New("the cluster has not confirmed it"))

@@ -41,8 +41,9 @@ type fleet struct {
 
 type option func(*Config, *surroundings)
 
-// steady is for tests that a busy machine must not give an election or a lost lease.
-func steady(c *Config, _ *surroundings) { c.ElectionTimeout = 2 * time.Second }
+// steady is for tests that a busy machine must not give an election or a lost
+// lease. Node a leads until the test says otherwise.
+func steady(c *Config, _ *surroundings) { c.ElectionTimeout = 20 * time.Second }
 
 func timeout(limit time.Duration) option {
 	return func(c *Config, _ *surroundings) { c.Timeout = limit }
@@ -79,14 +80,11 @@ func startFleet(t testing.TB, options ...option) *fleet {
 	for _, name := range f.names() {
 		f.start(name)
 	}
-	// A steady fleet would take seconds to think of its first election.
-	if a := f.node("a"); a.config.ElectionTimeout > time.Second {
+	if f.node("a").config.ElectionTimeout > time.Second {
 		f.await("the cluster is founded", func() bool {
 			return !slices.ContainsFunc(f.names(), func(name string) bool { return f.node(name).raft.LastIndex() == 0 })
 		})
-		if a.reign.Load().leader.ID == "" {
-			f.must(f.node("b").transport.TimeoutNow(a.id, "", &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, new(raft.TimeoutNowResponse)))
-		}
+		f.elect("a")
 	}
 	f.awaitVoters(3)
 	return f
@@ -102,7 +100,8 @@ func (f *fleet) names() []string { return slices.Sorted(maps.Keys(f.peers)) }
 
 func (f *fleet) settings(name string, options ...option) (Config, surroundings) {
 	config := Config{
-		Node: name, Peers: maps.Clone(f.peers), Dir: f.dir(name), Bootstrap: true, Timeout: hang,
+		Node: name, Peers: maps.Clone(f.peers), Dir: f.dir(name), Bootstrap: true,
+		Timeout: hang, ElectionTimeout: 600 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(f.Output(), nil)),
 	}
 	world := f.network.surroundings(name)
@@ -228,6 +227,21 @@ func (f *fleet) leader(among ...string) (name string) {
 		return slices.Contains(among, name) && !slices.ContainsFunc(among, func(n string) bool { return f.status(n).Leader != name })
 	})
 	return name
+}
+
+// campaign starts an election, which the node wins if its log is up to date.
+func (f *fleet) campaign(name string) {
+	f.Helper()
+	n := f.node(name)
+	_, err := deliver[raft.TimeoutNowResponse](f.ctx, n.transport, n.id,
+		&raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}, false)
+	f.must(err)
+}
+
+func (f *fleet) elect(name string) {
+	f.Helper()
+	f.campaign(name)
+	f.await(name+" leads", func() bool { return f.status(name).Leader == name })
 }
 
 func (f *fleet) follower() string { return f.others(f.leader())[0] }

@@ -15,8 +15,6 @@ type leadership struct {
 	node  *Node
 	term  uint64
 	since time.Time
-	// inherited is how far this node had applied when it was elected.
-	inherited uint64
 
 	mu      sync.Mutex
 	present map[raft.ServerID]*presence
@@ -29,8 +27,11 @@ var errNotLeader = refusal{errors.New("it is not the leader")}
 func (n *Node) lead(ctx context.Context) {
 	for n.roles.until(ctx, func() bool { return n.raft.State() == raft.Leader }) == nil {
 		l := &leadership{
-			node: n, term: n.raft.CurrentTerm(), since: time.Now(), inherited: n.machine.applied(),
+			node: n, term: n.raft.CurrentTerm(), since: time.Now(),
 			present: map[raft.ServerID]*presence{}, terms: map[raft.ServerID]*rounds[uint64]{},
+		}
+		for _, voter := range votersOf(n.members()) {
+			l.present[voter.ID] = newPresence(n.machine.applied())
 		}
 		// The former leader's silence began before the election that it caused.
 		if former := n.reign.Load().former; former != "" && former != n.id {

@@ -93,10 +93,8 @@ func (l *lease) Report(_ context.Context, report []byte) error {
 	if len(report) > leader.MaxReportBytes {
 		return fmt.Errorf("%w: a report of %d bytes is over the limit of %d: shorten it", dcb.ErrInvalid, len(report), leader.MaxReportBytes)
 	}
-	select {
-	case <-l.lost:
+	if isClosed(l.lost) {
 		return fmt.Errorf("%w: lease %.80q was released or lost", dcb.ErrFenced, l.fence.Lease)
-	default:
 	}
 	l.node.reports.put(l.fence.Lease, reportVersion{l.fence.Token, l.reported.Add(1)}, bytes.Clone(report))
 	return nil

@@ -127,7 +127,7 @@ func (n *Node) evict(ctx context.Context, _, id raft.ServerID) (string, error) {
 	for _, voter := range votersOf(n.members()) {
 		if voter.ID != id {
 			remaining++
-			if voter.ID == n.id || l.isFit(voter.ID) && n.responds(ctx, voter) {
+			if voter.ID == n.id || l.isAlive(voter.ID) && n.responds(ctx, voter) {
 				up++
 			}
 		}

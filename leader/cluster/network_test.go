@@ -14,6 +14,8 @@ import (
 type network struct {
 	crew    *crew
 	changed signal
+	// direct leaves out the relay, and with it the faults.
+	direct bool
 
 	mu        sync.Mutex
 	listeners map[string]*port
@@ -23,7 +25,6 @@ type network struct {
 	closed   map[direction]bool
 	lossRate float64
 	random   *rand.Rand
-	lost     int
 }
 
 type direction struct{ from, to string }
@@ -82,8 +83,8 @@ func (w *network) dial(node, address string) (net.Conn, error) {
 		return nil, errors.New("connection refused")
 	}
 	far, err := net.DialTimeout("tcp", target.Addr().String(), time.Minute)
-	if err != nil {
-		return nil, err
+	if err != nil || w.direct {
+		return far, err
 	}
 	near, middle := net.Pipe()
 	w.crew.spawn(func() { w.carry(far, middle, direction{node, target.owner}, false) })
@@ -117,11 +118,7 @@ func (w *network) breaks(way direction, replies bool) bool {
 	if !replies {
 		return w.closed[way]
 	}
-	if w.lossRate > 0 && w.random.Float64() < w.lossRate {
-		w.lost++
-		return true
-	}
-	return false
+	return w.lossRate > 0 && w.random.Float64() < w.lossRate
 }
 
 func (w *network) change(apply func()) {

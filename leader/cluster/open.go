@@ -32,6 +32,8 @@ type surroundings struct {
 	listen         func(network, address string) (net.Listener, error)
 	dial           func(ctx context.Context, network, address string) (net.Conn, error)
 	compactEntries uint64
+	// commitReminder, if set, is how often raft repeats the commit index to an idle follower.
+	commitReminder time.Duration
 	// wrapLog, if set, stands between the node and the file of its raft log.
 	wrapLog func(raft.LogStore) raft.LogStore
 }
@@ -167,7 +169,9 @@ func (n *Node) startRaft(ctx context.Context, world surroundings, sightings []si
 	}
 	behind := n.machine.applied() < n.folder.marker().Index && n.mend(ctx, answering(sightings)) != nil
 
-	if n.raft, err = raft.NewRaft(n.raftConfig(n.id), n.machine, n.folder, n.folder, markers{n.folder}, n.transport); err != nil {
+	settings := n.raftConfig(n.id)
+	settings.CommitTimeout = cmp.Or(world.commitReminder, n.config.pulseInterval())
+	if n.raft, err = raft.NewRaft(settings, n.machine, n.folder, n.folder, markers{n.folder}, n.transport); err != nil {
 		return err
 	}
 	close(n.started)
@@ -189,7 +193,6 @@ func (n *Node) raftConfig(id raft.ServerID) *raft.Config {
 	c.HeartbeatTimeout = n.config.ElectionTimeout
 	c.ElectionTimeout = n.config.ElectionTimeout
 	c.LeaderLeaseTimeout = n.config.ElectionTimeout
-	c.CommitTimeout = n.config.pulseInterval()
 	c.MaxAppendEntries = 16 // an entry is already a batch, and may be large
 	c.SnapshotThreshold = math.MaxUint64
 	c.NoSnapshotRestoreOnStart = true

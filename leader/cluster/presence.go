@@ -20,10 +20,15 @@ type presence struct {
 	currentAt time.Time
 }
 
+func newPresence(target uint64) *presence {
+	now := time.Now()
+	return &presence{heard: now, target: target, targetSet: now}
+}
+
 // presence needs l.mu.
 func (l *leadership) presence(id raft.ServerID) *presence {
 	if l.present[id] == nil {
-		l.present[id] = &presence{heard: l.since, target: l.inherited, targetSet: l.since}
+		l.present[id] = newPresence(l.node.raft.CommitIndex())
 	}
 	return l.present[id]
 }
@@ -42,6 +47,12 @@ func (l *leadership) isFit(id raft.ServerID) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.presence(id).fit(l.node.config.expiry())
+}
+
+func (l *leadership) isAlive(id raft.ServerID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.presence(id).alive(l.node.config.expiry())
 }
 
 func (n *Node) takePulse(ctx context.Context, from raft.ServerID, received pulse) (pulseReply, error) {

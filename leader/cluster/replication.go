@@ -76,9 +76,9 @@ func (t *transport) needs(id raft.ServerID, after uint64) {
 func (t *transport) someoneNeeds(index uint64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lately := time.Now().Add(-t.node.config.Timeout)
+	config := t.node.config
 	for id, f := range t.followers {
-		if f.needsAfter <= index && f.needsAt.After(lately) && t.heard[id].After(lately) {
+		if f.needsAfter <= index && time.Since(f.needsAt) < config.Timeout && time.Since(t.heard[id]) < config.expiry() {
 			return true
 		}
 	}

@@ -2,9 +2,7 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -147,59 +145,4 @@ func (t *transport) lastHeard(id raft.ServerID) time.Time {
 
 func (t *transport) answers(id raft.ServerID) bool {
 	return time.Since(t.lastHeard(id)) < t.node.config.Timeout
-}
-
-func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest) (raft.AppendEntriesResponse, error) {
-	// A heartbeat overtakes raft's main loop, which may be busy with a large entry,
-	// but not if it changes the role or term: that loop would go on in the old role.
-	r := t.node.raft
-	overtake := request != nil && isHeartbeat(request) && r.State() == raft.Follower && r.CurrentTerm() == request.Term
-	return deliver[raft.AppendEntriesResponse](ctx, t, from, request, overtake)
-}
-
-// takeSnapshot restores the file first, so the marker is never ahead of it.
-func (t *transport) takeSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
-	if request != nil {
-		sender := raft.Server{ID: from, Address: raft.ServerAddress(request.Addr)}
-		if err := t.node.fetchCopy(ctx, sender, request.LastLogIndex); err != nil {
-			return response, err
-		}
-	}
-	return deliver[raft.InstallSnapshotResponse](ctx, t, from, request, false)
-}
-
-func relay[Q, A any](t *transport, _ route[*Q, A]) handler[*Q, A] {
-	return func(ctx context.Context, from raft.ServerID, request *Q) (A, error) {
-		return deliver[A](ctx, t, from, request, false)
-	}
-}
-
-func deliver[A, Q any](ctx context.Context, t *transport, from raft.ServerID, request *Q, overtake bool) (answer A, err error) {
-	if request == nil {
-		return answer, refuse("the message is empty")
-	}
-	if err := t.node.folder.disk.problem(); err != nil {
-		return answer, refusal{err}
-	}
-	t.hear(from)
-	responses := make(chan raft.RPCResponse, 1)
-	rpc := raft.RPC{Command: request, Reader: strings.NewReader(""), RespChan: responses}
-	if overtake {
-		t.heartbeat(rpc)
-	} else {
-		select {
-		case t.inbox <- rpc:
-		case <-ctx.Done():
-		}
-	}
-	select {
-	case response := <-responses:
-		// A closing node may have failed to store the term that it answers in.
-		if err := errors.Join(response.Error, t.node.crew.ctx.Err()); err != nil {
-			return answer, err
-		}
-		return *response.Response.(*A), nil
-	case <-ctx.Done():
-		return answer, ctx.Err()
-	}
 }
