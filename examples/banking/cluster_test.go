@@ -53,6 +53,18 @@ func (c *trio) start(node int, more ...string) *server {
 	return s
 }
 
+// startAll starts the nodes together, and waits until each has a quorum.
+func (c *trio) startAll(more ...string) {
+	var processes [3]*process
+	for node := range processes {
+		processes[node] = startServing(c.t, c.flags(node, more...)...)
+	}
+	for node, p := range processes {
+		c.up[node].Store(p.listening())
+		c.up[node].Load().shows(`"accounts":`)
+	}
+}
+
 // send does as a client should: without an answer it takes the same key to the next node.
 func (c *trio) send(ctx context.Context, node int, r request) (rejected bool) {
 	for ; ctx.Err() == nil; node++ {
@@ -128,12 +140,7 @@ func checkSettlesAt(t *testing.T, w workload, servers ...*server) {
 func TestAClusterLosesNothingWhileEachNodeIsKilled(t *testing.T) {
 	onBothWorkloads(t, func(t *testing.T, w workload) {
 		ctx, c, gateway := bounded(t), newTrio(t), newGateway(t, nil)
-		for node := range c.up {
-			c.start(node, "--gateway", gateway.url, "--bootstrap")
-		}
-		for node := range c.up {
-			c.up[node].Load().shows(`"accounts":0,`)
-		}
+		c.startAll("--gateway", gateway.url, "--bootstrap")
 		answers := make(chan bool)
 		var sending sync.WaitGroup
 		sending.Go(func() { c.sendAll(ctx, w.requests, answers) })
@@ -174,9 +181,7 @@ func TestAFileGrowsIntoAClusterThatOutlivesTwoLostNodes(t *testing.T) {
 	tls := "--certificates=" + certificates
 
 	start(t, append([]string{"cluster", "import", file}, c.flags(0, tls)...)...).succeeds()
-	for node := range c.up {
-		c.start(node, tls)
-	}
+	c.startAll(tls)
 	c.up[1].Load().accepts(parse(t, customer("0")+customer("1"))...) // the first one's keys came along
 	c.up[2].Load().shows(`"accountsFrozen":2,`)
 	for node := range c.up {

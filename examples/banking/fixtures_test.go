@@ -49,15 +49,12 @@ type workload struct {
 	want     map[string]int64
 }
 
-// customers is a workload in which each has a transfer rejected as well, which
-// the deposit after it would have covered.
+// customers is a workload in which each also deposits before the account is open:
+// a rejection that would not be one if it were decided again later.
 func customers(t testing.TB, count int64) workload {
 	var file strings.Builder
 	for i := range count {
-		open, rest, _ := strings.Cut(customer(fmt.Sprint(i)), "\n")
-		fmt.Fprintf(&file, `%s
-{"key":"early-%d","command":"RequestTransfer","account":"%[2]d","transfer":"early-%[2]d","to":"nobody","cents":1}
-%s`, open, i, rest)
+		fmt.Fprintf(&file, `{"key":"early-%d","command":"Deposit","account":"%[1]d","cents":1}`+"\n%s", i, customer(fmt.Sprint(i)))
 	}
 	return workload{path: write(t, file.String()), requests: parse(t, file.String()), want: map[string]int64{
 		"accounts": count, "accountsFrozen": count, "cards": count, "cardsBlocked": count, "rejected": count,
@@ -83,6 +80,7 @@ func berka(t *testing.T) workload {
 }
 
 func onBothWorkloads(t *testing.T, test func(*testing.T, workload)) {
+	t.Parallel() // they mostly wait for the disk
 	t.Run("small", func(t *testing.T) { test(t, customers(t, 60)) })
 	t.Run("Berka", func(t *testing.T) { test(t, berka(t)) })
 }

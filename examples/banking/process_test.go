@@ -92,9 +92,18 @@ type server struct {
 
 func serve(t testing.TB, args ...string) *server {
 	t.Helper()
-	p := start(t, append([]string{"serve", "--listen=127.0.0.1:0"}, args...)...)
+	return startServing(t, args...).listening()
+}
+
+func startServing(t testing.TB, args ...string) *process {
+	t.Helper()
+	return start(t, append([]string{"serve", "--listen=127.0.0.1:0"}, args...)...)
+}
+
+func (p *process) listening() *server {
+	p.t.Helper()
 	line, err := p.stdout.ReadString('\n')
-	must(t, err)
+	must(p.t, err)
 	return &server{process: p, url: strings.TrimSpace(strings.TrimPrefix(line, "listening on "))}
 }
 

@@ -130,7 +130,6 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--bootstrap":           "--node and --peers",
 		"--node=a --peers=a":    "NAME=HOST:PORT",
 	} {
-		args := []string{"serve", "--listen=127.0.0.1:0", "--db", filepath.Join(t.TempDir(), "bank")}
-		start(t, append(args, strings.Fields(flags)...)...).failsWith(cause)
+		startServing(t, append(strings.Fields(flags), "--db", filepath.Join(t.TempDir(), "bank"))...).failsWith(cause)
 	}
 }

@@ -19,6 +19,7 @@ var blockCards = policy.New("BlockCardsOfAccount",
 	policy.On(func(e dcb.Event[domain.AccountClosed]) dcb.Command {
 		return BlockCards{Account: e.Data.Account, Reason: "account closed"}
 	}),
+	policy.On(func(e dcb.Event[domain.CardsLeftToBlock]) dcb.Command { return BlockCards(e.Data) }),
 )
 
 // Configure is the feature: it adds the policy to an app.

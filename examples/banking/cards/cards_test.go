@@ -1,8 +1,12 @@
 package cards
 
 import (
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/examples/banking/domain"
 	"github.com/duly-go/duly/testing/dulytest"
 )
@@ -32,6 +36,21 @@ func TestAnAccountWithoutCardsHoldsNothingUp(t *testing.T) {
 	dulytest.Policy(t, blockCards).
 		Given(domain.AccountFrozen{Account: a1}).
 		WhenReacting().ThenNoEvents().ThenRunning()
+}
+
+func TestMoreCardsThanFitOneAppendAreAllBlocked(t *testing.T) {
+	const count = 1500
+	reason := strings.Repeat("<", 1024) // the longest that a request may give, and JSON makes six bytes of each
+	var issued []dcb.Payload
+	for i := range count {
+		issued = append(issued, domain.CardIssued{Account: a1, Card: domain.CardID(strconv.Itoa(i))})
+	}
+	events := dulytest.Policy(t, blockCards).
+		Given(issued...).Given(domain.AccountFrozen{Account: a1, Reason: reason}).
+		WhenSettled().ThenRunning().Events()
+	if blocked := slices.DeleteFunc(events, func(e dcb.Record) bool { return e.Type != "CardBlocked" }); len(blocked) != count {
+		t.Errorf("%d of %d cards were blocked", len(blocked), count)
+	}
 }
 
 func TestHistoryFromBeforeThePolicyIsLeftAlone(t *testing.T) {

@@ -40,6 +40,10 @@ var usableCards = dcb.NewFold(
 	dcb.On(func(cards *cardSet, e dcb.Event[domain.CardBlocked]) { cards.Delete(e.Data.Card) }),
 )
 
+// cardsPerStep keeps a decision within the limits of one append. Past them it
+// would fail for ever, and stall the policy for every other account too.
+const cardsPerStep = 500
+
 // BlockCards blocks the usable cards of an account. With none left it raises
 // nothing, so it is safe to repeat.
 type BlockCards struct {
@@ -53,8 +57,14 @@ func (c BlockCards) Execute(ctx context.Context, d *dcb.Decision) error {
 	if err != nil {
 		return err
 	}
+	blocked := 0
 	for card := range cards.All() {
+		if blocked == cardsPerStep {
+			d.Raise(domain.CardsLeftToBlock(c))
+			break
+		}
 		d.Raise(domain.CardBlocked{Account: c.Account, Card: card, Reason: c.Reason})
+		blocked++
 	}
 	return nil
 }

@@ -14,7 +14,10 @@ type TransferRequested struct {
 	Cents    int64      `json:"cents"`
 }
 
+// EventType is the stored name.
 func (TransferRequested) EventType() string { return "TransferRequested" }
+
+// Tags say what the event is about.
 func (e TransferRequested) Tags() []dcb.Tag { return transferTags(e.Account, e.Transfer) }
 
 // TransferExecuted says that the gateway paid.
@@ -25,7 +28,10 @@ type TransferExecuted struct {
 	Reference string     `json:"reference"`
 }
 
+// EventType is the stored name.
 func (TransferExecuted) EventType() string { return "TransferExecuted" }
+
+// Tags say what the event is about.
 func (e TransferExecuted) Tags() []dcb.Tag { return transferTags(e.Account, e.Transfer) }
 
 // TransferAttemptFailed says that the gateway declined, and when to ask again.
@@ -36,7 +42,10 @@ type TransferAttemptFailed struct {
 	NextAttemptDueAt time.Time  `json:"nextAttemptDueAt"`
 }
 
+// EventType is the stored name.
 func (TransferAttemptFailed) EventType() string { return "TransferAttemptFailed" }
+
+// Tags say what the event is about.
 func (e TransferAttemptFailed) Tags() []dcb.Tag { return []dcb.Tag{Transfer.Tag(e.Transfer)} }
 
 // TransferAbandoned is the dead letter. It gives the money back.
@@ -49,7 +58,10 @@ type TransferAbandoned struct {
 	Attempts int        `json:"attempts"`
 }
 
+// EventType is the stored name.
 func (TransferAbandoned) EventType() string { return "TransferAbandoned" }
+
+// Tags say what the event is about.
 func (e TransferAbandoned) Tags() []dcb.Tag { return transferTags(e.Account, e.Transfer) }
 
 func transferTags(account AccountID, transfer TransferID) []dcb.Tag {
