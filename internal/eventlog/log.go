@@ -43,6 +43,10 @@ func Open(ctx context.Context, path string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open store %q: %w", path, err)
 	}
+	return newLog(realPath, c, options), nil
+}
+
+func newLog(realPath string, c *conn, options Options) *Log {
 	l := &Log{
 		path:    realPath,
 		options: options,
@@ -56,7 +60,7 @@ func Open(ctx context.Context, path string, options Options) (*Log, error) {
 	if !options.SoleWriter {
 		l.goroutines.Go(l.pollLoop)
 	}
-	return l, nil
+	return l
 }
 
 // Path returns the absolute path of the file, with links resolved.

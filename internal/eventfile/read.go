@@ -1,0 +1,113 @@
+package eventfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+)
+
+// Read yields the appends of a file: a line each, or the lines whose keys run
+// "<key>/1", "<key>/2". An error is the last thing it yields, and is an
+// [*eventlog.LineError] if a line is at fault.
+func Read(r io.Reader) iter.Seq2[eventlog.Arrival, error] {
+	return func(yield func(eventlog.Arrival, error) bool) {
+		g := gatherer{yield: func(arrival eventlog.Arrival) bool { return yield(arrival, nil) }}
+		if err := g.read(r); err != nil && !errors.Is(err, errUnwanted) {
+			yield(eventlog.Arrival{}, err)
+		}
+	}
+}
+
+var errUnwanted = errors.New("the loop has ended")
+
+// A gatherer holds back an append until it knows that no line continues it.
+type gatherer struct {
+	yield func(eventlog.Arrival) bool
+	open  eventlog.Arrival
+	// numbered says that the open append's key came with a number.
+	numbered bool
+	size     int
+}
+
+func (g *gatherer) read(r io.Reader) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 64<<10), MaxLineBytes+len("\r\n"))
+	number := int64(1)
+	for ; lines.Scan() && lines.Err() == nil; number++ {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		if len(line) == 0 {
+			continue
+		}
+		event, err := parse(line)
+		if err != nil {
+			return &eventlog.LineError{Line: number, Err: err}
+		}
+		if err := g.add(event, number); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return &eventlog.LineError{Line: number, Err: errors.New("it is over the limit of 8 MiB: put one event on each line, with a payload of at most 1 MiB")}
+	} else if err != nil {
+		return err
+	}
+	return g.flush()
+}
+
+func (g *gatherer) add(event Event, line int64) error {
+	key, suffix, numbered := strings.Cut(event.Key, "/")
+	continues := numbered && g.numbered && key == g.open.Key && suffix == strconv.Itoa(len(g.open.Events)+1)
+	if numbered && !continues && (suffix != "1" || key == "") {
+		return &eventlog.LineError{Line: line, Err: misnumbered(event.Key)}
+	}
+	if !continues {
+		if err := g.flush(); err != nil {
+			return err
+		}
+		g.open.Key, g.numbered = key, numbered
+	}
+	event.Key = ""
+	alone := dcb.AppendRequest{Events: []dcb.Record{event.Record}, Key: key, Fingerprint: event.Fingerprint}
+	g.size += alone.Size()
+	err := validate(alone)
+	switch {
+	case g.open.Fingerprint.Contradicts(event.Fingerprint):
+		err = fmt.Errorf("its fingerprint differs from that on line %d, in the same append: keep one", g.open.Lines[0])
+	case err == nil && (len(g.open.Events) == dcb.MaxAppendEvents || g.size > dcb.MaxAppendBytes):
+		err = fmt.Errorf("the events under key %.80q are over the limit of an append, 10,000 events or 8 MiB: use several keys", key)
+	}
+	if err != nil {
+		return &eventlog.LineError{Line: line, Err: err}
+	}
+	g.open.Fingerprint = cmp.Or(g.open.Fingerprint, event.Fingerprint)
+	g.open.Events, g.open.Lines = append(g.open.Events, event.Record), append(g.open.Lines, line)
+	return nil
+}
+
+func (g *gatherer) flush() error {
+	arrival := g.open
+	g.open, g.size = eventlog.Arrival{}, 0
+	switch {
+	case len(arrival.Events) == 0:
+		return nil
+	case len(arrival.Events) == 1 && g.numbered:
+		return &eventlog.LineError{Line: arrival.Lines[0], Err: misnumbered(arrival.Key + "/1")}
+	case !g.yield(arrival):
+		return errUnwanted
+	}
+	return nil
+}
+
+func misnumbered(key string) error {
+	return fmt.Errorf(`key %.80q is not in a run "<key>/1", "<key>/2"…, which numbers the events of one append: `+
+		`keep those together and in order, or write a slash that is part of the key as %%2F`, key)
+}

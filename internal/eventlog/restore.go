@@ -1,0 +1,84 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/duly-go/duly/dcb"
+)
+
+// lostTokens is more than can have been granted since a backup. Tokens are also
+// kept outside the log, where they must never go back.
+const lostTokens = 1_000_000
+
+// Restored says what [RestoreBackup] did.
+type Restored struct {
+	Contents
+	// Replaced is where the store that stood at the target is kept, if there was one.
+	Replaced string `json:"replaced,omitempty"`
+}
+
+// RestoreBackup verifies a backup and makes a copy of it the store at path. A
+// store that is there already needs replace, must not be in use, and is kept
+// under another name. A backup that fails [Verify] gives a [*DamageError].
+func RestoreBackup(ctx context.Context, backup, path string, replace bool, meter Meter) (Restored, error) {
+	restored, err := restoreBackup(ctx, storeIn(backup), path, replace, meter)
+	if err != nil {
+		return Restored{}, fmt.Errorf("restore %q to %q: %w", backup, path, err)
+	}
+	return restored, nil
+}
+
+func restoreBackup(ctx context.Context, backup, path string, replace bool, meter Meter) (restored Restored, err error) {
+	if sameFile(backup, path) {
+		return restored, dcb.Reject("they are the same file: restore to another path")
+	}
+	old, err := claimTarget(path, replace)
+	if err != nil {
+		return restored, err
+	}
+	defer old.release()
+	if _, err := Verify(ctx, backup, meter); err != nil {
+		return restored, err
+	}
+	backup, err = checkPath(backup)
+	if err != nil {
+		return restored, err
+	}
+	d, err := newDraft(ctx, backup, old.path, meter)
+	if err != nil {
+		return restored, err
+	}
+	defer d.discard()
+	restored.Contents, err = d.seal(func(c *conn) error {
+		if err := c.outbid(old.leases); err != nil {
+			return err
+		}
+		return c.setPragma("journal_mode", "wal")
+	})
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return restored, err
+	}
+	restored.Replaced, err = old.giveWay(d)
+	return restored, err
+}
+
+// outbid raises every token past the backup's and those of the replaced store.
+func (c *conn) outbid(leases []Lease) error {
+	for _, lease := range leases {
+		err := c.exec(`INSERT INTO leases (name, token, holder) VALUES (?, ?, '')
+			ON CONFLICT (name) DO UPDATE SET token = max(token, excluded.token)`, lease.Name, lease.Token)
+		if err != nil {
+			return err
+		}
+	}
+	return c.exec("UPDATE leases SET token = token + ?", int64(lostTokens))
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

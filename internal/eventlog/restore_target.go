@@ -1,0 +1,159 @@
+package eventlog
+
+import (
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+)
+
+// A target is the place of a restore, with whatever stands there.
+type target struct {
+	path     string
+	occupied bool
+	// lock keeps all others out of the old file. It is nil if there is none, or
+	// if it is too damaged for anyone to open.
+	lock   *conn
+	leases []Lease
+}
+
+func claimTarget(path string, replace bool) (*target, error) {
+	if err := checkDriver(); err != nil {
+		return nil, err
+	}
+	if inNodeFolder(storeIn(path)) {
+		return nil, errReplica()
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		if path, err = checkPath(path); err != nil {
+			return nil, err
+		}
+		journal, found := leftJournal(path)
+		if found && !replace {
+			return nil, dcb.Reject("%q is left from an earlier store: add --replace to set it aside", journal)
+		}
+		return &target{path: path, occupied: found}, nil
+	}
+	if !replace {
+		return nil, dcb.Reject("the target exists: stop the app and add --replace, which keeps the old file under another name")
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t := &target{path: path, occupied: true}
+	if err := t.take(); err != nil {
+		t.release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// take locks the old file. Damage is no obstacle: it is why one restores.
+func (t *target) take() (err error) {
+	if inNodeFolder(t.path) {
+		return errReplica()
+	}
+	if info, err := os.Stat(t.path); err != nil || info.Size() < smallestDatabase {
+		return err // SQLite would take it for new, and delete its write-ahead log.
+	}
+	t.lock, err = connect(t.path, url.Values{
+		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(20 * busyMillis)},
+	})
+	if err == nil {
+		err = t.lock.script("BEGIN EXCLUSIVE; ROLLBACK") // in this mode the lock stays
+	}
+	if err == nil {
+		_, err = t.lock.identify()
+	}
+	switch faultOf(err) {
+	case faultBusy:
+		return dcb.Reject("the target is in use: stop every process that has it open")
+	case faultNotADatabase, faultCorrupt:
+		return nil
+	}
+	if err != nil {
+		return explain(err)
+	}
+	if replica, _ := t.lock.isReplica(t.path); replica {
+		return errReplica()
+	}
+	t.leases, _ = t.lock.leases()
+	return nil
+}
+
+func (t *target) release() {
+	if t.lock != nil {
+		_ = t.lock.close()
+	}
+}
+
+// giveWay puts the draft in the target's place, and returns the old store's new
+// name. A crash at any step leaves one whole store there, and never the new
+// file beside the old one's journal.
+func (t *target) giveWay(d draft) (aside string, err error) {
+	// The reports in it describe a log that is about to be gone.
+	if err := os.RemoveAll(t.path + "-leases"); err != nil {
+		return "", err
+	}
+	if t.occupied {
+		if aside, err = t.setAside(d); err != nil {
+			return "", err
+		}
+	}
+	if err := ignoreMissing(os.Remove(t.path + "-shm")); err != nil {
+		return "", err
+	}
+	if !t.occupied {
+		return "", d.publish()
+	}
+	if err := errors.Join(syncFolderOf(t.path), os.Rename(d.path, t.path), syncFolderOf(t.path)); err != nil {
+		return "", err
+	}
+	// An app that is starting may be waiting for the old file's lock. It must not
+	// get that, but give up and open the path again.
+	time.Sleep(10 * busyMillis * time.Millisecond)
+	return aside, nil
+}
+
+func (t *target) setAside(d draft) (string, error) {
+	aside := t.path + ".replaced-" + time.Now().UTC().Format("20060102T150405.000Z")
+	if t.lock != nil {
+		_ = t.lock.exec("PRAGMA wal_checkpoint(TRUNCATE)") // what it cannot fold in moves with the file
+	}
+	if info, err := os.Stat(t.path); err == nil {
+		if err := os.Chmod(d.path, info.Mode().Perm()|0o600); err != nil {
+			return "", err
+		}
+		if err := addName(t.path, aside); err != nil {
+			return "", err
+		}
+	}
+	for _, suffix := range journalSuffixes() {
+		var err error
+		if info, statErr := os.Stat(t.path + suffix); statErr == nil && info.Size() == 0 {
+			err = os.Remove(t.path + suffix)
+		} else {
+			err = os.Rename(t.path+suffix, aside+suffix)
+		}
+		if err = ignoreMissing(err); err != nil {
+			return "", err
+		}
+	}
+	return aside, nil
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
