@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/duly-go/duly/ops"
+)
+
+type statusCommand struct {
+	Check bool `help:"Exit with 4 unless there are processors and all are running."`
+}
+
+func (c statusCommand) Run(ctx context.Context, in *invocation) error {
+	d, err := in.connect(ctx, reading)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	seen, err := d.overview(ctx)
+	if err != nil {
+		return err
+	}
+	if in.JSON {
+		err = printJSON(in.stdout, seen)
+	} else {
+		err = printOverview(in, seen)
+	}
+	if err != nil || !c.Check {
+		return err
+	}
+	return checkRunning(seen.Processors)
+}
+
+func checkRunning(processors []ops.Status) error {
+	var others []string
+	for _, p := range processors {
+		if p.State != ops.StateRunning {
+			others = append(others, fmt.Sprintf("%q is %s", p.Name, p.State))
+		}
+	}
+	switch {
+	case len(processors) == 0:
+		return fail(exitUnhealthy, "no processor is known")
+	case len(others) > 0:
+		return fail(exitUnhealthy, "%s", strings.Join(others, ", "))
+	}
+	return nil
+}
+
+func printOverview(in *invocation, seen overview) error {
+	if err := in.say("%s, %s", plural(int64(seen.Head), "event"), plural(int64(len(seen.Processors)), "processor")); err != nil || len(seen.Processors) == 0 {
+		return err
+	}
+	t := newTable("PROCESSOR", "KIND", "STATE", "HOLDER", "LAG", "BACKLOG", "WAITING", "HANDLED", "FAILED")
+	var troubles []string
+	for _, p := range seen.Processors {
+		figure := func(value int64) string {
+			if p.Kind == "" {
+				return "" // no holder has reported, so zero would be a guess
+			}
+			return strconv.FormatInt(value, 10)
+		}
+		t.add(p.Name, string(p.Kind), string(p.State), p.Holder, figure(p.Lag), figure(int64(p.Backlog)),
+			age(p.BacklogSince, seen.Now), figure(p.ItemsHandled), figure(p.ItemsFailed))
+		if lines := troubleOf(p, seen.Now); len(lines) > 0 {
+			troubles = append(troubles, "", p.Name)
+			for _, line := range lines {
+				troubles = append(troubles, "  "+line)
+			}
+		}
+	}
+	err := in.say("")
+	if err == nil {
+		err = t.print(in.stdout)
+	}
+	for _, line := range troubles {
+		if err == nil {
+			err = in.say("%s", line)
+		}
+	}
+	return err
+}
+
+// troubleOf says what holds a processor up, and which command moves it on.
+func troubleOf(p ops.Status, now time.Time) (lines []string) {
+	if stop := p.StoppedBy; stop != nil {
+		lines = append(lines, fmt.Sprintf("stopped by %s %s ago: %s", stop.By, age(stop.At, now), stop.Reason))
+	}
+	if failure := p.LastFailure; failure != nil && (p.State != ops.StateRunning || p.ItemsStuck > 0) {
+		where := ""
+		if failure.Item != "" {
+			where = " on item " + failure.Item
+		}
+		lines = append(lines, fmt.Sprintf("last failed %s ago%s: %s", age(failure.At, now), where, failure.Error))
+	}
+	if p.ItemsStuck > 0 {
+		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name))
+	}
+	if p.StalledOn != "" {
+		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY", shellWord(p.Name), shellWord(string(p.StalledOn))))
+	}
+	if p.State == ops.StateStopped || p.State == ops.StateFailing {
+		lines = append(lines, "to try again now: duly restart "+shellWord(p.Name))
+	}
+	return lines
+}
+
+// shellWord keeps a name a single harmless word in a command that may be pasted.
+func shellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:"
+	if strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
