@@ -50,7 +50,7 @@ func Example() {
 	})
 	check(err)
 	check(app.Start(ctx))
-	defer app.Stop(ctx)
+	defer func() { check(app.Stop(ctx)) }()
 
 	day.Add(3)
 	check(app.Instruct(ctx, ops.Instruction{Action: ops.Sweep, Processor: "CloseDay", By: "example"}))

@@ -44,7 +44,7 @@ func ExampleFeature() {
 	app, err := duly.Build(backend, duly.Config{Name: "shop", Features: []duly.Feature{telemetry}})
 	check(err)
 	check(app.Start(ctx))
-	defer app.Stop(ctx)
+	defer func() { check(app.Stop(ctx)) }()
 	_, err = app.Execute(ctx, dcb.Raise(OrderPlaced{}))
 	check(err)
 

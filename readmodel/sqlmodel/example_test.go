@@ -56,7 +56,7 @@ func Example() {
 	app, err := duly.Build(backend, duly.Config{Name: "shop", Features: []duly.Feature{func(b *duly.Builder) { b.Add(orders) }}})
 	check(err)
 	check(app.Start(ctx))
-	defer app.Stop(ctx)
+	defer func() { check(app.Stop(ctx)) }()
 
 	result, err := app.Execute(ctx, dcb.Raise(OrderPlaced{Order: "o-1", City: "Ghent"}))
 	check(err)
@@ -96,7 +96,7 @@ func Example_todoList() {
 	app, err := duly.Build(backend, duly.Config{Name: "shop", Features: []duly.Feature{func(b *duly.Builder) { b.Add(ship) }}})
 	check(err)
 	check(app.Start(ctx))
-	defer app.Stop(ctx)
+	defer func() { check(app.Stop(ctx)) }()
 
 	for _, order := range []OrderPlaced{{"o-1", "Ghent"}, {"o-2", "Lille"}} {
 		_, err := app.Execute(ctx, dcb.Raise(order))

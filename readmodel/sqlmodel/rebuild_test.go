@@ -133,7 +133,7 @@ func TestAReadThatARebuildOvertakesIsRepeated(t *testing.T) {
 		i.step()
 		var jobs []string
 		overtaken := false
-		_, err := i.Model.Read(s.Context(), func(tx sqlmodel.Tx) error {
+		_, err := i.Read(s.Context(), func(tx sqlmodel.Tx) error {
 			if !overtaken {
 				overtaken = true
 				i.tell(ops.Rebuild, "")
@@ -152,7 +152,7 @@ func TestAReadSeesOneSnapshot(t *testing.T) {
 		i := s.build(duly.Config{})
 		i.step()
 		var jobs []string
-		position, err := i.Model.Read(s.Context(), func(tx sqlmodel.Tx) error {
+		position, err := i.Read(s.Context(), func(tx sqlmodel.Tx) error {
 			s.add("b")
 			apptest.Equal(s, "what the writer handled", i.step().Handled, 1)
 			return tx.SelectContext(s.Context(), &jobs, `SELECT job FROM jobs`)
