@@ -1,7 +1,6 @@
 package automation
 
 import (
-	"encoding/binary"
 	"iter"
 	"strings"
 	"time"
@@ -176,24 +175,6 @@ func (e *entry[K, V]) item() Item[K, V] {
 	if e.addedAt != 0 {
 		item.AddedAt = time.Unix(0, e.addedAt).UTC()
 	}
-	if e.slot != "" {
-		slot := []byte(e.slot)
-		item.DueAt = time.Unix(int64(binary.BigEndian.Uint64(slot)^signBit), int64(binary.BigEndian.Uint32(slot[8:]))).UTC()
-	}
+	item.DueAt = dueOf(e.slot)
 	return item
 }
-
-const signBit = 1 << 63
-
-// slotAt returns a key that sorts by time and then by sequence. Seconds and
-// nanoseconds stand apart so that "the year 9999" works as a due time.
-func slotAt(due time.Time, sequence uint64) string {
-	if due.IsZero() {
-		return ""
-	}
-	slot := binary.BigEndian.AppendUint64(make([]byte, 0, 20), uint64(due.Unix())^signBit)
-	slot = binary.BigEndian.AppendUint32(slot, uint32(due.Nanosecond()))
-	return string(binary.BigEndian.AppendUint64(slot, sequence))
-}
-
-func slotAfter(now time.Time) string { return slotAt(now.Add(time.Nanosecond), 0) }

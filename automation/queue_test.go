@@ -48,7 +48,7 @@ func TestQueueAndItsClonesAgreeWithAPlainMap(t *testing.T) {
 		if second == 0 {
 			return time.Time{}
 		}
-		return time.Unix(int64(second)-5, 0) // around 1970, where the sign changes
+		return time.Unix(int64(second)-5, int64(second)*99_999_999) // around 1970, where the sign changes
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	var (

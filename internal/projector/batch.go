@@ -31,8 +31,7 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 		}
 	}
 	d.position = p.events.Through(d.position)
-	for read := 0; d.position < target && (limit == 0 || read < limit); {
-		page, err := p.events.Read(ctx, d.position, target, max(limit-read, 0))
+	for page, err := range p.events.Pages(ctx, d.position, target, limit) {
 		if err == nil && p.source.Prepare != nil && len(page.Records) > 0 {
 			err = p.source.Prepare(ctx, &d.state, page.Records)
 		}
@@ -45,7 +44,7 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 			}
 			return err
 		}
-		d.position, read = feed.Covered(page, target), read+len(page.Records)
+		d.position = feed.Covered(page, target)
 	}
 	// A skip of an event that is folded in already takes a rebuild to account for.
 	if from.position == 0 || len(d.skipped) > 0 && standing.Rebuild <= d.corrected {
