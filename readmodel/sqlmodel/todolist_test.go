@@ -5,11 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
-	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/readmodel/sqlmodel"
 )
@@ -47,24 +44,4 @@ func (l jobList) Due(ctx context.Context, request automation.DueRequest) (due au
 	})
 	due.Items = slices.Values(items)
 	return due, err
-}
-
-func BenchmarkRebuild(b *testing.B) {
-	const events = 20_000
-	for name, open := range map[string]func(testing.TB) *sqlx.DB{"SQLite": openSQLite, "PostgreSQL": openPostgres} {
-		b.Run(name, func(b *testing.B) {
-			store, config := apptest.NewStore(b), sqlmodel.Config{DB: open(b), Scope: sqlmodel.Local, Reset: resetJobs}
-			for range events / dcb.MaxAppendEvents {
-				apptest.Put(b, store, apptest.Many("job", dcb.MaxAppendEvents)...)
-			}
-			for b.Loop() {
-				config.Version++
-				model := sqlmodel.New("Jobs", config, sqlmodel.On(insertJob))
-				apptest.Build(b, store, duly.Config{}, model)
-				_, err := model.ReadLatest(b.Context(), func(sqlmodel.Tx) error { return nil })
-				apptest.Must(b, err)
-			}
-			b.ReportMetric(float64(events*b.N)/b.Elapsed().Seconds(), "events/s")
-		})
-	}
 }
