@@ -16,6 +16,8 @@ import (
 type target struct {
 	path     string
 	occupied bool
+	// vacant says that no file stood there to be locked, so an app may make one meanwhile.
+	vacant bool
 	// lock keeps all others out of the old file. It is nil if there is none, or
 	// if it is too damaged for anyone to open.
 	lock   *conn
@@ -37,7 +39,7 @@ func claimTarget(path string, replace bool) (*target, error) {
 		if found && !replace {
 			return nil, dcb.Reject("%q is left from an earlier store: add --replace to set it aside", journal)
 		}
-		return &target{path: path, occupied: found}, nil
+		return &target{path: path, occupied: found, vacant: true}, checkAbandoned(path)
 	}
 	if !replace {
 		return nil, dcb.Reject("the target exists: stop the app and add --replace, which keeps the old file under another name")
@@ -63,7 +65,8 @@ func (t *target) take() (err error) {
 		return errReplica()
 	}
 	if info, err := os.Stat(t.path); err != nil || info.Size() < smallestDatabase {
-		return err // SQLite would take it for new, and delete its write-ahead log.
+		t.vacant = true
+		return checkAbandoned(t.path) // SQLite would take it for new, and delete its write-ahead log.
 	}
 	t.lock, err = connect(t.path, url.Values{
 		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(20 * busyMillis)},
@@ -77,7 +80,9 @@ func (t *target) take() (err error) {
 	switch faultOf(err) {
 	case faultBusy:
 		return dcb.Reject("the target is in use: stop every process that has it open")
-	case faultNotADatabase, faultCorrupt:
+	case faultNotADatabase:
+		return checkAbandoned(t.path)
+	case faultCorrupt:
 		return nil
 	}
 	if err != nil {
@@ -87,6 +92,15 @@ func (t *target) take() (err error) {
 		return errReplica()
 	}
 	t.leases, _ = t.lock.leases()
+	return nil
+}
+
+// checkAbandoned stands in for the lock on a file that is gone or destroyed,
+// which a process may have open from before.
+func checkAbandoned(path string) error {
+	if present(path + "-shm") {
+		return dcb.Reject("the target is gone or destroyed, and may still be in use: stop every process that had it open, then delete %q", path+"-shm")
+	}
 	return nil
 }
 
@@ -100,6 +114,9 @@ func (t *target) release() {
 // name. A crash at any step leaves one whole store there, and never the new
 // file beside the old one's journal.
 func (t *target) giveWay(d draft) (aside string, err error) {
+	if info, err := os.Stat(t.path); t.vacant && err == nil && info.Size() >= smallestDatabase {
+		return "", dcb.Reject("a store has appeared at the target meanwhile: stop the app that made it, and add --replace")
+	}
 	// The reports in it describe a log that is about to be gone.
 	if err := os.RemoveAll(t.path + "-leases"); err != nil {
 		return "", err
