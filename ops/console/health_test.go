@@ -21,9 +21,11 @@ func TestReadyFailsWhileAnotherWriterHangs(t *testing.T) {
 	store := apptest.NewStore(t)
 	public := connect(t, apptest.Build(t, store, duly.Config{}).App, behindToken(t))
 	reader := public.with("Authorization", "Bearer "+secret)
-	hanging, release := make(chan struct{}), make(chan struct{})
+	hanging := make(chan struct{})
+	hang, release := context.WithCancel(t.Context())
+	defer release()
 	go func() {
-		_ = store.Write(t.Context(), func(*eventlog.Tx) error { close(hanging); <-release; return nil })
+		_ = store.Write(t.Context(), func(*eventlog.Tx) error { close(hanging); <-hang.Done(); return nil })
 	}()
 	<-hanging
 
@@ -35,7 +37,7 @@ func TestReadyFailsWhileAnotherWriterHangs(t *testing.T) {
 	apptest.Equal(t, "health", public.get(consoleapi.RouteHealth).Code, http.StatusOK)
 	apptest.Equal(t, "status", reader.get(consoleapi.RouteStatus).Code, http.StatusOK)
 
-	close(release)
+	release()
 	eventually(t, "readiness", func() bool { return public.get(consoleapi.RouteReady).Code == http.StatusOK })
 }
 
