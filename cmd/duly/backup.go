@@ -24,7 +24,7 @@ func (c backupCommand) Run(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close() //nolint:errcheck // it is read-only
+	defer log.Close()
 	contents, err := log.Backup(ctx, c.Out, in.progress.show)
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func Import(ctx context.Context, path string, arrivals iter.Seq2[Arrival, error]
 	if err != nil {
 		return Imported{}, err
 	}
-	defer s.conn.close() //nolint:errcheck // it is thrown away
+	defer s.conn.close()
 	l, err := Open(ctx, path, Options{})
 	if err != nil {
 		return Imported{}, err

@@ -71,7 +71,7 @@ func (v *verifier) run(path string) (contents Contents, err error) {
 	if _, v.conn, err = connectReadOnly(path); err != nil {
 		return contents, err
 	}
-	defer v.conn.close() //nolint:errcheck // it is read-only
+	defer v.conn.close()
 	// Without its tables and sound pages, nothing else can be trusted.
 	for _, check := range []func() error{v.checkSchema, v.checkPages} {
 		if err := check(); err != nil || len(v.problems) > 0 {
@@ -95,7 +95,7 @@ func (v *verifier) checkSchema() error {
 	if err != nil {
 		return err
 	}
-	defer model.close() //nolint:errcheck // it is thrown away
+	defer model.close()
 	want, err := model.definitions()
 	if err != nil {
 		return err

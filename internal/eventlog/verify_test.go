@@ -31,9 +31,9 @@ func tamper(t *testing.T, path, sql string) {
 	t.Helper()
 	c, err := connect(path, url.Values{"_sync": {"OFF"}})
 	succeed(t, err)
-	triggers := schema[strings.Index(schema, "CREATE TRIGGER"):]
+	_, triggers, _ := strings.Cut(schema, "CREATE TRIGGER")
 	if !strings.Contains(sql, "TRIGGER") {
-		sql = "DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; DROP TRIGGER events_no_replace;" + sql + ";" + triggers
+		sql = "DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; DROP TRIGGER events_no_replace;" + sql + "; CREATE TRIGGER" + triggers
 	}
 	succeed(t, errors.Join(c.script(sql), c.close()))
 }
