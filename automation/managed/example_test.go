@@ -117,7 +117,7 @@ func runUntil[E dcb.Payload](list duly.Component, event dcb.Payload, then func(c
 	})
 	check(err)
 	check(app.Start(ctx))
-	defer app.Stop(ctx)
+	defer func() { check(app.Stop(ctx)) }()
 	_, err = app.Execute(ctx, dcb.Raise(event))
 	check(err)
 	result := <-stored

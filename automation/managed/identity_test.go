@@ -149,7 +149,7 @@ func TestAnIDMayBeAnyText(t *testing.T) {
 	ids := []string{"a", "A", "a ", "a:", "a/1", "a@b", "#", "%61", "nul\x00", "line\n", "'; DROP TABLE events; --", "Ünïcödé 🏠", strings.Repeat("é", 40), long, long + "y"}
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		var calls apptest.List[item]
-		definition := translating(&calls, func(_ context.Context, item item) (string, error) {
+		definition := translating(&calls, func(context.Context, item) (string, error) {
 			if len(calls.All()) <= len(ids) {
 				return "", errDown
 			}

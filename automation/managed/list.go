@@ -25,6 +25,9 @@ type Definition[V any] interface {
 	plan(r *processor.Registry, name string) plan[V]
 }
 
+// Named here, since linters do not follow a call through a generic interface.
+var _, _ = Automation[int].plan, Translation[int, int].plan
+
 // A List is a managed to-do list together with the processor that works through
 // it. Add it to an app in a feature. It belongs to one app at a time.
 type List[V any] struct {

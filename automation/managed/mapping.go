@@ -3,6 +3,7 @@ package managed
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/duly-go/duly/dcb"
@@ -39,6 +40,7 @@ func (c *Collector[V]) Add(id string, value V) {
 		c.err = err
 		return
 	}
+	id = strings.Clone(id) // one cut from a tag may keep a whole page of events alive
 	c.items = append(c.items, collected[V]{id: id, ref: refOf(id), value: value})
 }
 
