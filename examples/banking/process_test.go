@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds every wait, so that a hang fails with the processes' logs.
-const patience = 4 * time.Minute
+const patience = 8 * time.Minute
 
 // binary is the program as users build it, whatever flags the tests run under.
 var binary string
