@@ -12,12 +12,14 @@ import (
 	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/examples/banking/bank"
 	"github.com/duly-go/duly/leader/cluster"
+	"github.com/duly-go/duly/ops/console"
 )
 
 type serveCommand struct {
 	DB     string `required:"" placeholder:"PATH" help:"The bank's file, which several processes may share, or with --node the node's folder. It is created if it is missing."`
 	Listen string `default:"127.0.0.1:8080" help:"The address of the HTTP API, which has no authentication. Port 0 picks a free one."`
 	gatewayFlags
+	consoleFlags
 	nodeFlags
 	Bootstrap  bool   `group:"Cluster" help:"Found the cluster, at its first start. Without it an empty node joins its peers."`
 	PeerListen string `group:"Cluster" placeholder:"ADDR" help:"The address to bind for the other nodes, if not this node's in --peers."`
@@ -28,6 +30,15 @@ func (c serveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	authorize, err := c.authorizer()
+	if err != nil {
+		return err
+	}
+	measure, metrics, err := prometheusMetrics()
+	if err != nil {
+		return err
+	}
+	config.App.Features = append(config.App.Features, measure)
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
 		return err
@@ -39,8 +50,15 @@ func (c serveCommand) Run(ctx context.Context) error {
 	}
 	defer backend.Close()
 	return withBank(ctx, backend, config, func(b *bank.Bank) error {
-		fmt.Printf("listening on http://%s\n", listener.Addr())
-		return serve(ctx, listener, routes(b))
+		operate, err := console.New(b.App, authorize)
+		if err != nil {
+			return err
+		}
+		mux := b.Routes()
+		mux.Handle("/ops/", operate)
+		mux.Handle("GET /metrics", metrics)
+		fmt.Printf("listening on http://%s\nthe console is at /ops/, and metrics at /metrics\n", listener.Addr())
+		return serve(ctx, listener, mux)
 	})
 }
 
@@ -60,12 +78,6 @@ func (c serveCommand) open(ctx context.Context) (closableBackend, error) {
 	}
 	config.Bootstrap, config.Listen = c.Bootstrap, c.PeerListen
 	return cluster.Open(ctx, config)
-}
-
-// routes is all that the process serves. Handlers for operators go on this mux.
-func routes(b *bank.Bank) http.Handler {
-	mux := b.Routes()
-	return mux
 }
 
 // serve answers until ctx ends, and then lets the requests under way finish.
