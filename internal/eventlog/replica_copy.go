@@ -46,7 +46,7 @@ func CopyIdle(ctx context.Context, from, to string) error {
 		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(busyMillis)},
 	})
 	if err == nil {
-		defer c.close() //nolint:errcheck // nothing was written through it
+		defer c.close()
 		var blank bool
 		if blank, err = c.identify(); blank {
 			return errForeign
@@ -72,7 +72,7 @@ func (l *Log) Restore(ctx context.Context, cluster, path string) error {
 	if err != nil {
 		return explain(err)
 	}
-	defer source.close() //nolint:errcheck // it is read-only
+	defer source.close()
 	if _, err := source.identify(); err != nil {
 		return explain(err)
 	}

@@ -61,19 +61,9 @@ func BenchmarkResume(b *testing.B) {
 	}
 }
 
-func directFleet(b *testing.B) *fleet {
-	f := newFleet(b, defaults)
-	f.network.direct = true
-	for _, name := range f.names() {
-		f.start(name)
-	}
-	f.awaitVoters(3)
-	return f
-}
-
 func eachRole(b *testing.B, run func(b *testing.B, f *fleet, n *Node)) {
-	b.Run("leader", func(b *testing.B) { f := directFleet(b); run(b, f, f.node(f.leader())) })
-	b.Run("follower", func(b *testing.B) { f := directFleet(b); run(b, f, f.node(f.follower())) })
+	b.Run("leader", func(b *testing.B) { f := directFleet(b, defaults); run(b, f, f.node(f.leader())) })
+	b.Run("follower", func(b *testing.B) { f := directFleet(b, defaults); run(b, f, f.node(f.follower())) })
 }
 
 func BenchmarkHead(b *testing.B) {

@@ -46,8 +46,8 @@ func newIdentity(name string) identity {
 	return identity{ID: raft.ServerID(name + "/" + rand.Text()[:12])}
 }
 
-func (self identity) checkName(config Config) error {
-	if name := nameOf(self.ID); name != config.Node {
+func (i identity) checkName(config Config) error {
+	if name := nameOf(i.ID); name != config.Node {
 		return fmt.Errorf("%s is the folder of node %s: give each node its own", config.Dir, name)
 	}
 	return nil

@@ -74,7 +74,7 @@ func (l *leadership) grants() []grant {
 	contenders := l.contenders()
 	for _, c := range contenders {
 		// Hear everyone out before choosing among them.
-		if c.silent && (c.leader || time.Since(l.since) < 2*config.pulseInterval()) {
+		if c.silent && (c.leader || time.Since(l.since) < config.ElectionTimeout*2/3) {
 			return nil
 		}
 	}

@@ -16,9 +16,9 @@ func TestFreeLeaseGoesToTheLeaderAndOutlastsItsLead(t *testing.T) {
 	f := startFleet(t, steady)
 	held := f.acquire("b", "lease")
 	longestWaiting := f.stand("c", "lease", false)
-	f.awaitPulses(2)
+	f.awaitClaims("c", 1)
 	leaders := f.stand("a", "lease", false)
-	f.await("the leader stands", func() bool { claims, _ := f.node("a").claims.list(); return len(claims) == 1 })
+	f.awaitClaims("a", 1)
 	f.awaitPulses(3)
 	if isClosed(held.Lost()) {
 		t.Fatal("the lease was taken from a live holder")
@@ -42,14 +42,9 @@ func TestSpreadLeasesAreSharedEvenly(t *testing.T) {
 		for partition := range 6 {
 			f.stand(name, fmt.Sprint("partition-", partition), true)
 		}
+		f.awaitClaims(name, 6)
 	}
-	f.await("all stand in a founded cluster", func() bool {
-		return !slices.ContainsFunc(f.names(), func(name string) bool {
-			claims, _ := f.node(name).claims.list()
-			return len(claims) < 6 || f.node(name).raft.LastIndex() == 0
-		})
-	})
-	f.elect("a")
+	f.inaugurate()
 	shares := func() map[string]int {
 		held := map[string]int{}
 		f.await("every partition runs", func() bool {

@@ -14,7 +14,7 @@ import (
 type network struct {
 	crew    *crew
 	changed signal
-	// direct leaves out the relay, and with it the faults.
+	// direct leaves out the relay, which is slow, and with it the faults.
 	direct bool
 
 	mu        sync.Mutex

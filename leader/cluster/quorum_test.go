@@ -83,6 +83,10 @@ func TestHeadShowsOtherNodesWritesAndBookmarks(t *testing.T) {
 func TestWriteInDoubtIsSentAgainAndLandsOnce(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, steady)
+	move := func(from, to dcb.Position) dcb.AppendRequest {
+		return dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: "bookmark", From: from, To: to}}
+	}
+	f.append("b", move(dcb.NoBookmark, 0))
 	f.head("b")
 	f.network.hold("a", "b")
 	type outcome struct {
@@ -91,22 +95,26 @@ func TestWriteInDoubtIsSentAgainAndLandsOnce(t *testing.T) {
 	}
 	returned := make(chan outcome, 1)
 	go func() {
-		results, err := f.node("b").Append(f.ctx, note("no key"))
+		results, err := f.node("b").Append(f.ctx, move(0, 1), note("no key"))
 		returned <- outcome{results, err}
 	}()
 	_, err := f.node("c").Wait(f.ctx, 0)
 	f.must(err)
+	f.append("c", move(1, 0)) // so that the write would be taken again
 
 	// The sender has heard nothing, and turns to a new leader while its file is held up.
 	unlock := f.lockEvents("b")
 	f.isolate("a")
 	f.elect("c")
-	f.await("the write is in the log twice", func() bool { return f.countWrites("c") == 2 })
+	f.await("the write is in the log twice", func() bool { return f.countWrites("c") == 4 })
 	unlock()
 	got := receive(f, "Append returns", returned)
 	f.must(got.err)
 	f.network.heal()
-	wantEqual(t, "the log", f.commonLog(), got.results[0].Events)
+	wantEqual(t, "the log", f.commonLog(), got.results[1].Events)
+	bookmarks, err := f.node("b").Bookmarks(f.ctx)
+	f.must(err)
+	wantEqual(t, "the bookmark", bookmarks["bookmark"], 0)
 }
 
 func (f *fleet) countWrites(name string) (count int) {
@@ -176,7 +184,7 @@ func largestAppend() dcb.AppendRequest {
 func TestHeartbeatsOvertakeTheLargestAppend(t *testing.T) {
 	t.Parallel()
 	disks := &logDisks{}
-	f := startFleet(t, steady, disks.option)
+	f := directFleet(t, steady, disks.option)
 	a, term := f.node("a"), f.status("a").Term
 	repair := disks.damage(t, "c", errHang)
 	stored := f.append("b", largestAppend())

@@ -94,7 +94,7 @@ func TestWrongPeerListsAreRefused(t *testing.T) {
 	f.wantRefused("c", listing(map[string]string{"a": a, "b": spare, "c": c}), "404", "not a cluster node")
 	wantEqual(t, "the members", f.node("a").members(), members)
 
-	unfounded := newFleet(t)
+	unfounded := newFleet(t, steady)
 	unfounded.start("a")
 	unfounded.wantRefused("b", listing(map[string]string{"a": a, "b": b}), "give all new nodes the same list")
 }
@@ -104,7 +104,7 @@ func TestMutualTLS(t *testing.T) {
 	ours, theirs := t.TempDir(), t.TempDir()
 	f := newFleet(t)
 	f.must(errors.Join(WriteCertificates(ours, "a", "b", "c"), WriteCertificates(theirs, "c")))
-	f.options = []option{f.securedBy(ours)}
+	f.options = []option{steady, f.securedBy(ours)}
 	f.start("a")
 	f.start("b")
 
@@ -113,6 +113,7 @@ func TestMutualTLS(t *testing.T) {
 	f.wantRefused("c", func(c *Config, _ *surroundings) { c.TLS = f.node("b").config.TLS }, "no good for node c")
 	f.wantRefused("c", listing(map[string]string{"a": f.peers["b"], "b": f.peers["a"], "c": f.peers["c"]}), `the node there is "b"`)
 	f.start("c")
+	f.inaugurate()
 	stored := f.append("c", note("secret"))
 	wantEqual(t, "the log", f.commonLog(), stored.Events)
 
@@ -131,7 +132,7 @@ func TestMutualTLS(t *testing.T) {
 	wantError(t, greet(foreign), nil)
 	wantError(t, greet(f.node("b").config.TLS), nil, "certificate is not that of node c")
 
-	plain := newFleet(t)
+	plain := newFleet(t, steady)
 	plain.start("a")
 	plain.wantRefused("b", plain.securedBy(ours), "on every node or on none")
 }
