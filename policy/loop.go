@@ -82,7 +82,28 @@ func (l *loop) react(ctx context.Context, turn processor.Turn, records []dcb.Rec
 			return outcome
 		}
 	}
+	if first == nil {
+		// Its bookmark rode on a later reaction, which met a conflict.
+		return l.passAlone(ctx, turn, records[0])
+	}
 	return l.reactAlone(ctx, turn, first, records[0])
+}
+
+func (l *loop) passAlone(ctx context.Context, turn processor.Turn, record dcb.Record) processor.Outcome {
+	if err := l.pass(ctx, turn, record.Position); err != nil {
+		return turn.Fail(err)
+	}
+	l.reportSkips(turn, record)
+	return processor.Outcome{Read: 1}
+}
+
+// reportSkips announces those of the settled records that an operator skipped.
+func (l *loop) reportSkips(turn processor.Turn, settled ...dcb.Record) {
+	for _, record := range settled {
+		if turn.Standing.Skips(record.ID) {
+			l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID})
+		}
+	}
 }
 
 // commandFor returns nil for an event that passes, or that an operator skipped.
@@ -143,7 +164,8 @@ func (l *loop) pass(ctx context.Context, turn processor.Turn, to dcb.Position) e
 
 func (l *loop) stall(turn processor.Turn, record dcb.Record, err error) processor.Outcome {
 	l.knowsBookmark = false // the failure may have been a commit that landed
-	if errors.Is(err, dcb.ErrUnavailable) || errors.Is(err, dcb.ErrOutcomeUnknown) || errors.Is(err, dcb.ErrBookmarkMoved) {
+	if errors.Is(err, dcb.ErrUnavailable) || errors.Is(err, dcb.ErrOutcomeUnknown) ||
+		errors.Is(err, dcb.ErrBookmarkMoved) || errors.Is(err, dcb.ErrClosed) {
 		// Not the event's fault, so no operator should be invited to skip it.
 		return turn.Fail(err)
 	}

@@ -44,11 +44,7 @@ func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb
 		l.bookmark = records[outcome.Read-1].Position
 		l.cursor = l.bookmark
 	}
-	for _, record := range records[:outcome.Read] {
-		if turn.Standing.Skips(record.ID) {
-			l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID})
-		}
-	}
+	l.reportSkips(turn, records[:outcome.Read]...)
 	switch {
 	case err == nil && whole:
 		l.window = min(4*l.window, maxWindow)

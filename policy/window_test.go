@@ -11,6 +11,7 @@ import (
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
 	. "github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/policy"
 )
 
@@ -73,5 +74,44 @@ func TestReactionsOnSeparateBoundariesShareCommits(t *testing.T) {
 		if commits.Load() > 20 {
 			t.Errorf("1,000 reactions took %d commits", commits.Load())
 		}
+	})
+}
+
+func TestAConflictBehindAnEventThatPassesIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := NewStore(t)
+		Put(t, store, jobs("passes", "a")...)
+		var raced atomic.Bool
+		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+			if requests[0].Condition != nil && !raced.Swap(true) {
+				Put(t, store, Done("a"))
+			}
+			return next(ctx, requests...)
+		}}
+		app := Start(t, backend, duly.Config{}, policy.New("Finish", policy.Config{Start: policy.FromTheBeginning, OnRejection: policy.Stall},
+			policy.On(func(e dcb.Event[Added]) dcb.Command {
+				if e.Data.Job == "passes" {
+					return nil
+				}
+				return follow{e.Data.Job, e.Data.Job}
+			})))
+		Same(t, "failures", Lifecycle[ops.Failed](app, "Finish"))
+		Same(t, "done", Payloads[Done](t, store), "a", "a")
+	})
+}
+
+func TestAClosedStoreIsNoEventsFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := NewStore(t)
+		Put(t, store, jobs("a")...)
+		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+			if len(requests[0].Events) > 0 {
+				return nil, dcb.ErrClosed
+			}
+			return next(ctx, requests...)
+		}}
+		status := Start(t, backend, duly.Config{}, finishing(policy.FromTheBeginning, policy.Stall)).Status("Finish")
+		Equal(t, "state", status.State, ops.StateFailing)
+		Equal(t, "event offered for skipping", status.StalledOn, "")
 	})
 }
