@@ -54,6 +54,9 @@ type Projection[S any] struct {
 	events  *feed.Subscription
 	folding chan struct{}
 	current atomic.Pointer[publication[S]]
+	// reached is the highest position handed out. Without it the position would
+	// fall back to the last batch's whenever a match waits to be folded.
+	reached atomic.Int64
 	// stall is set from a failed batch until one gets past it.
 	stall atomic.Pointer[stall]
 	// folded counts the events applied since the worker last looked.
@@ -107,8 +110,15 @@ func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
 
 // State returns the newest published state, and how far it has read the log.
 func (p *Projection[S]) State() (S, dcb.Position) {
-	current := p.current.Load()
-	return current.state, p.events.Through(current.position)
+	for {
+		// Loaded first, so that the state is no older than the one that got there.
+		reached := p.reached.Load()
+		current := p.current.Load()
+		position := p.events.Through(current.position)
+		if int64(position) <= reached || p.reached.CompareAndSwap(reached, int64(position)) {
+			return current.state, max(position, dcb.Position(reached))
+		}
+	}
 }
 
 // Stall returns the event that the projection cannot get past, and why.
