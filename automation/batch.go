@@ -54,6 +54,10 @@ func (b *batch[K, V]) run(items []Item[K, V]) error {
 		if err := b.out.abandoned(); err != nil {
 			return err
 		}
+		// A stop may have come during the commit or OnFailure, which leave nothing queued.
+		if len(b.out.owners) == 0 && b.turn.Interrupted() {
+			break
+		}
 	}
 	return b.out.abandoned()
 }

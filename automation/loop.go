@@ -56,6 +56,9 @@ func (l *loop[K, V]) step(ctx context.Context, turn processor.Turn) processor.Ou
 	}
 	l.rota.begin(turn.Head)
 	if items := l.pick(before); len(items) > 0 {
+		if turn.Interrupted() { // the list may have taken long to catch up
+			return processor.Outcome{Position: before.Position, Failures: turn.Failures}
+		}
 		return l.deliver(ctx, turn, items, before.now)
 	}
 	l.rota.round.open = false

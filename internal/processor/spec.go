@@ -66,7 +66,7 @@ type Turn struct {
 	Fresh bool
 	// Failures is that of the last outcome.
 	Failures int
-	// Interrupted reports that the step should end after its running item.
+	// Interrupted reports that the step should begin no further item.
 	Interrupted func() bool
 }
 

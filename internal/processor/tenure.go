@@ -174,7 +174,7 @@ func (w *Worker) rest(ctx context.Context, outcome Outcome) {
 }
 
 // instructedSinceStep tells a real instruction from the feed's false alarm after
-// a flood of events, which must not cut a backoff short.
+// a flood of events, which must not cut a backoff or a batch short.
 func (w *Worker) instructedSinceStep(ctx context.Context) bool {
 	standing, err := w.Standing(ctx, w.runtime.Feed.Head())
 	return err != nil || standing.Latest != w.tenure.instructed

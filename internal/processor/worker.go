@@ -141,7 +141,9 @@ func (w *Worker) beginTurn(ctx context.Context) (turn Turn, err error) {
 	}
 	turn.Fresh = !t.stepped || turn.Standing.Latest != t.instructed
 	seen := max(turn.Head, turn.Standing.position)
-	turn.Interrupted = func() bool { return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) }
+	turn.Interrupted = func() bool {
+		return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) && w.instructedSinceStep(ctx)
+	}
 	return turn, nil
 }
 
