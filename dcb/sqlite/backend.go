@@ -4,7 +4,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
@@ -24,6 +27,9 @@ var (
 	_ leader.Elector = (*Backend)(nil)
 )
 
+var errReplica = errors.New("it belongs to a cluster node, and only the cluster may write there: " +
+	"open its folder with cluster.Open, or make a copy for one machine with `duly backup`")
+
 // Open opens the store at path, and creates it if the file is missing or empty.
 // The folder must exist. A file that is not a Duly store, or that a newer
 // version of Duly wrote, is refused and left untouched. The context has no hold
@@ -32,6 +38,9 @@ func Open(ctx context.Context, path string) (*Backend, error) {
 	log, err := eventlog.Open(ctx, path, eventlog.Options{})
 	if err != nil {
 		return nil, err
+	}
+	if replica, err := log.IsReplica(ctx); replica || err != nil {
+		return nil, fmt.Errorf("open store %q: %w", path, errors.Join(cmp.Or(err, errReplica), log.Close()))
 	}
 	return &Backend{log: log, elector: filelease.New(log)}, nil
 }

@@ -1,0 +1,16 @@
+package cluster
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/duly-go/duly/dcb/sqlite"
+)
+
+func TestANodesFileIsRefusedAsASingleMachinesStore(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, steady)
+	config, _ := f.settings("a")
+	_, err := sqlite.Open(f.ctx, filepath.Join(config.Dir, "events.db"))
+	wantError(t, err, nil, "belongs to a cluster node")
+}
