@@ -206,3 +206,16 @@ func TestBadCommandsAreRefusedWithTheFixAndStoreNothing(t *testing.T) {
 	Must(t, err)
 	Equal(t, "position of the first good event", result.Position, 1)
 }
+
+func TestAPanicReachesTheCallerAndIsTracedAsAFailure(t *testing.T) {
+	var traced error
+	app := Build(t, NewStore(t), duly.Config{Tracer: func(ctx context.Context, _ *ops.Work) (context.Context, func(ops.WorkResult)) {
+		return ctx, func(result ops.WorkResult) { traced = result.Err }
+	}})
+	defer func() {
+		if recover() != "boom" || traced == nil {
+			t.Errorf("the panic was lost, or traced as %v", traced)
+		}
+	}()
+	_, _ = app.Execute(t.Context(), next{between: func() { panic("boom") }})
+}

@@ -27,7 +27,8 @@ type Item[K ID, V any] struct {
 	// CorrelationID is the flow that what the handler raises joins. Without one,
 	// the items of a batch share a new flow.
 	CorrelationID string
-	// Position is that of the last event that changed the item.
+	// Position is that of the last event that changed the item. If a list of your
+	// own leaves it 0, items that were set aside wait for a lull in new ones.
 	Position dcb.Position
 	// AddedAt is the time of Event.
 	AddedAt time.Time

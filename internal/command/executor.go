@@ -16,6 +16,8 @@ import (
 
 const defaultMaxAttempts = 20
 
+var errPanicked = errors.New("the command panicked")
+
 // An Executor runs the commands of one instance of an app.
 type Executor struct {
 	Store    dcb.Store
@@ -79,12 +81,15 @@ func (x *Executor) Execute(ctx context.Context, command dcb.Command, call Call) 
 	ctx, done := x.Trace(ctx, &work)
 	call.CorrelationID = work.CorrelationID
 	run := execution{Executor: x, command: command, call: call}
+	err = errPanicked // what the tracer is told unless an attempt returns
 	defer func() {
 		run.turn.leave()
 		done(ops.WorkResult{Err: err, Events: Stored(result), Conflicts: run.conflicts})
 	}()
 	for again := true; again; {
-		result, again, err = run.attempt(ctx)
+		if result, again, err = run.attempt(ctx); again {
+			err = errPanicked
+		}
 	}
 	if errors.Is(err, dcb.ErrRejected) && x.Rejected != nil {
 		x.Rejected(work.Name, cmp.Or(call.Actor, x.App), err)

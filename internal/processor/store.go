@@ -31,6 +31,17 @@ func (s deadlineStore) Head(ctx context.Context) (dcb.Position, error) {
 	return head, explainDeadline(ctx, err)
 }
 
+// Wait is bounded when it only asks for the local head, as each step of a read model does.
+func (s deadlineStore) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error) {
+	if after >= 0 {
+		return s.Store.Wait(ctx, after)
+	}
+	bounded, cancel := context.WithTimeout(ctx, storeDeadline)
+	defer cancel()
+	head, err := s.Store.Wait(bounded, after)
+	return head, explainDeadline(ctx, err)
+}
+
 func explainDeadline(caller context.Context, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) && caller.Err() == nil && !errors.Is(err, dcb.ErrOutcomeUnknown) {
 		return fmt.Errorf("%w: no answer within %s: %w", dcb.ErrUnavailable, storeDeadline, err)

@@ -14,6 +14,9 @@ import (
 // handOverPause is how long an instance that gave way stays out of the election.
 const handOverPause = 3 * time.Second
 
+// fencedPause keeps a worker from spinning if it is fenced again and again.
+const fencedPause = 250 * time.Millisecond
+
 // A tenure is a worker's time in charge: one acquisition of its lease, or the
 // whole life of a worker that needs none. Nothing in it outlasts the lease.
 type tenure struct {

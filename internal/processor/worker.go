@@ -112,8 +112,11 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 		}
 	}
 	// Neither shutdown nor a lost lease is a failure of the processor.
-	if ctx.Err() != nil || errors.Is(outcome.Err, dcb.ErrFenced) || errors.Is(outcome.Err, ErrStopping) {
+	if ctx.Err() != nil || errors.Is(outcome.Err, ErrStopping) {
 		return Outcome{Resigned: true}
+	}
+	if errors.Is(outcome.Err, dcb.ErrFenced) {
+		return Outcome{Resigned: true, Delay: fencedPause}
 	}
 	w.record(outcome, time.Since(began))
 	if outcome.Stop {
