@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -99,7 +100,7 @@ func getRecord(d *decoder) dcb.Record {
 			Version: int(d.number()),
 			Tags:    getList(d, getText[dcb.Tag]),
 		},
-		Data: d.bytes(),
+		Data: bytes.Clone(d.bytes()), // the caller gets it, and the entry may still be sent
 	}
 }
 

@@ -40,6 +40,7 @@ func TestEntryFormatIsFixed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	clear(encoded) // the result shares no memory with it
 	wantEqual(t, "the decoded entry", decoded, change)
 }
 

@@ -57,9 +57,10 @@ func (i identity) checkName(config Config) error {
 type folder struct {
 	*raftboltdb.BoltStore
 	// log takes the writes to the raft log.
-	log  raft.LogStore
-	dir  string
-	disk *disk
+	log    raft.LogStore
+	recent recentEntries
+	dir    string
+	disk   *disk
 
 	changing sync.Mutex
 	self     atomic.Pointer[identity]
@@ -180,21 +181,4 @@ func (f *folder) mark(marker raft.SnapshotMeta) error {
 		return nil
 	}
 	return storeKey(f, markerKey, &f.newest, marker)
-}
-
-func (f *folder) StoreLog(entry *raft.Log) error { return f.StoreLogs([]*raft.Log{entry}) }
-
-func (f *folder) StoreLogs(entries []*raft.Log) error {
-	return f.disk.write(sizeOf(entries), func() error { return f.log.StoreLogs(entries) })
-}
-
-func (f *folder) Set(key, value []byte) error {
-	return f.disk.write(0, func() error { return f.BoltStore.Set(key, value) })
-}
-
-// SetUint64 hides a failure, at which raft would panic. There is one only once
-// the node is closing, and it sends nothing from then on.
-func (f *folder) SetUint64(key []byte, value uint64) error {
-	_ = f.disk.write(0, func() error { return f.BoltStore.SetUint64(key, value) })
-	return nil
 }

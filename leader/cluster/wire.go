@@ -67,7 +67,11 @@ func isRefusal(err error) bool {
 }
 
 // msgpack caches what it learns about types.
-var msgpack = &codec.MsgpackHandle{WriteExt: true}
+var msgpack = func() *codec.MsgpackHandle {
+	handle := &codec.MsgpackHandle{WriteExt: true}
+	handle.MaxInitLen = 4 << 20 // it copies a longer value anew for each such step
+	return handle
+}()
 
 func pack[T any](message T) []byte {
 	var packed []byte
