@@ -78,7 +78,7 @@ func (c *clients) invent(dice *rand.Rand) Request {
 		r.Kind = "freeze"
 	case roll < 5:
 		r.Kind = "deposit"
-	case roll < 8 || c.backlog() > maxBacklog:
+	case roll < 8 || c.backlog() > maxBacklog && dice.IntN(8) > 0:
 		r.Kind = "card"
 	case roll < 15:
 		r.Kind = "transfer"

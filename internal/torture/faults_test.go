@@ -27,12 +27,13 @@ func (r *run) kinds() []fault {
 		{"gateway-fails", gateway(fails)}, {"gateway-hangs", gateway(hangs)}, {"gateway-loses-replies", gateway(losesReplies)},
 	}
 	if r.network != nil {
-		kinds = append(kinds, fault{"partition", isolate}, fault{"partition-one-way", cutOneWay}, fault{"partition-link", cutLink})
+		kinds = append(kinds, fault{"partition", isolate}, fault{"partition-one-way", cutOneWay}, fault{"partition-link", cutLink},
+			fault{"lose-events", loseEvents}, fault{"lose-folder", loseFolder})
 	}
 	return kinds
 }
 
-// torment strikes in rounds of up to three faults that overlap. It deals them
+// torment strikes in rounds of a few faults that overlap. It deals them
 // from a shuffled deck, so that all kinds come equally often.
 func (r *run) torment(count int) {
 	var deck []fault
@@ -41,7 +42,7 @@ func (r *run) torment(count int) {
 	}
 	for len(deck) > 0 && len(r.verdict.violations()) == 0 {
 		var heals []func()
-		for range min(1+r.dice.IntN(3), len(deck)) {
+		for range min(1+r.dice.IntN(len(r.kinds())/3), len(deck)) {
 			time.Sleep(r.upTo(80 * time.Millisecond))
 			h, size := r.victim(), r.dice.Float64()
 			if h == nil {
@@ -53,7 +54,7 @@ func (r *run) torment(count int) {
 			r.faults[f.name]++
 		}
 		length := 50*time.Millisecond + r.upTo(400*time.Millisecond)
-		if r.network != nil && r.dice.IntN(4) == 0 {
+		if r.network != nil && r.dice.IntN(5) == 0 {
 			length += 1800 * time.Millisecond // outlasts a lease
 		}
 		time.Sleep(length)
@@ -61,6 +62,10 @@ func (r *run) torment(count int) {
 			heal()
 		}
 		r.journal.Print("HEALED")
+		if r.bereft != nil {
+			r.awaitVoter(r.bereft)
+			r.bereft = nil
+		}
 		r.awaitProgress()
 	}
 }

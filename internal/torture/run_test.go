@@ -41,6 +41,8 @@ type run struct {
 	today  time.Duration
 	faults map[string]int
 	leader atomic.Value
+	// bereft is the node that has lost files in this round.
+	bereft *host
 
 	// seen is the log as it was read during the run, from any host.
 	seen         []dcb.Record
@@ -77,6 +79,11 @@ func startRun(t *testing.T, dir string, clustered bool, seed uint64, plant strin
 	}
 	r.clients = startClients(r, seed)
 	r.stopOperator = background(t, r.operate)
+	if clustered {
+		for _, h := range r.hosts {
+			r.awaitVoter(h)
+		}
+	}
 	r.awaitProgress()
 	return r
 }

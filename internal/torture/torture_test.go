@@ -50,6 +50,7 @@ func TestTorture(t *testing.T) {
 	}
 	for _, topology := range []string{"file", "cluster"} {
 		t.Run(topology, func(t *testing.T) {
+			t.Parallel()
 			t.Logf("seed %d", seed)
 			dir, err := os.MkdirTemp("", "torture-"+topology)
 			if err != nil {
