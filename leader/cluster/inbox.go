@@ -13,6 +13,9 @@ func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request
 	// but not if it changes the role or term: that loop would go on in the old role.
 	r := t.node.raft
 	overtake := request != nil && isHeartbeat(request) && r.State() == raft.Follower && r.CurrentTerm() == request.Term
+	if request != nil {
+		request = pastMarker(*request, t.node.folder.marker().Index)
+	}
 	return deliver[raft.AppendEntriesResponse](ctx, t, from, request, overtake)
 }
 
@@ -20,6 +23,11 @@ func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request
 func (t *transport) takeSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
 	if n := t.node; n.machine.applied() < n.folder.marker().Index {
 		return response, refuse("it is already fetching a copy")
+	}
+	if request != nil && request.LastLogIndex <= t.node.raft.AppliedIndex() {
+		// Raft would go back to it, and panic at the entries that it no longer has.
+		heard, err := t.takeEntries(ctx, from, &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term})
+		return raft.InstallSnapshotResponse{RPCHeader: heard.RPCHeader, Term: heard.Term, Success: heard.Success}, err
 	}
 	if request != nil {
 		sender := raft.Server{ID: from, Address: raft.ServerAddress(request.Addr)}

@@ -45,7 +45,13 @@ type markerSink struct {
 
 func (s *markerSink) ID() string    { return s.marker.ID }
 func (s *markerSink) Cancel() error { return nil }
-func (s *markerSink) Close() error  { return s.folder.mark(s.marker) }
+
+func (s *markerSink) Close() error {
+	if err := s.folder.mark(s.marker); err != nil {
+		return err
+	}
+	return s.folder.dropSuperseded()
+}
 
 // emptySnapshot is the content that goes with a marker.
 type emptySnapshot struct{}

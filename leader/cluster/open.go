@@ -155,7 +155,9 @@ func (n *Node) startRaft(ctx context.Context, world surroundings, sightings []si
 	self := n.client.self()
 	self.Run = max(self.Run+1, time.Now().UnixNano())
 	stopRetrying := context.AfterFunc(ctx, n.crew.cancel)
-	err = n.folder.become(self)
+	if err = n.folder.become(self); err == nil {
+		err = n.folder.dropSuperseded()
+	}
 	if stopRetrying(); cmp.Or(err, ctx.Err()) != nil {
 		return cmp.Or(err, ctx.Err())
 	}
