@@ -80,7 +80,8 @@ func (n *Node) askReadIndex() (uint64, error) {
 	return askLeader(n.service.ctx, n, indexRoute, n.tellReadIndex, n.raft.CurrentTerm(), 0)
 }
 
-func (n *Node) tellTerm(context.Context, raft.ServerID, nothing) (uint64, error) {
+func (n *Node) tellTerm(_ context.Context, from raft.ServerID, _ nothing) (uint64, error) {
+	n.transport.hear(from) // the answer may let a leader keep its leases
 	return n.raft.CurrentTerm(), nil
 }
 

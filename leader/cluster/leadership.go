@@ -33,10 +33,6 @@ func (n *Node) lead(ctx context.Context) {
 		for _, voter := range votersOf(n.members()) {
 			l.present[voter.ID] = newPresence(n.machine.applied())
 		}
-		// The former leader's silence began before the election that it caused.
-		if former := n.reign.Load().former; former != "" && former != n.id {
-			l.presence(former).heard = n.transport.lastHeard(former)
-		}
 		// Past this empty entry the leases here are current, and every commit index
 		// is that of an entry which reaches the nodes' files, as a barrier's is not.
 		if n.commit(ctx, encodeEntry(eventlog.WriteID{}, nil, nil)) != nil || !n.leadsIn(l.term) {
@@ -47,6 +43,7 @@ func (n *Node) lead(ctx context.Context) {
 		}
 		n.leadership.Store(l)
 		n.roles.notify()
+		n.crew.spawn(func() { l.backdate(ctx) })
 		l.govern(ctx)
 	}
 }

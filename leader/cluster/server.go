@@ -37,6 +37,7 @@ func (n *Node) serve(listener net.Listener) {
 	helloRoute.serve(s, admitAnyone, n.greet)
 	joinRoute.serve(s, admitAnyone, n.join)
 	termRoute.serve(s, n.admitMember, n.tellTerm)
+	predecessorRoute.serve(s, n.admitMember, n.tellPredecessor)
 	indexRoute.serve(s, n.admitMember, n.tellReadIndex)
 	writeRoute.serve(s, n.admitMember, n.takeWrites)
 	pulseRoute.serve(s, n.admitMember, n.takePulse)

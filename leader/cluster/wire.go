@@ -46,6 +46,8 @@ const (
 	pulseRoute route[pulse, pulseReply]     = "pulse"
 	evictRoute route[raft.ServerID, string] = "remove"
 
+	predecessorRoute route[uint64, predecessor] = "predecessor"
+
 	appendRoute   route[*raft.AppendEntriesRequest, raft.AppendEntriesResponse]     = "raft/append"
 	voteRoute     route[*raft.RequestVoteRequest, raft.RequestVoteResponse]         = "raft/vote"
 	preVoteRoute  route[*raft.RequestPreVoteRequest, raft.RequestPreVoteResponse]   = "raft/pre-vote"

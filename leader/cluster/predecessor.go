@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// A predecessor is the leader before the present one, as one node saw it.
+type predecessor struct {
+	ID      raft.ServerID
+	Silence time.Duration
+}
+
+// tellPredecessor answers the leader of term.
+func (n *Node) tellPredecessor(_ context.Context, from raft.ServerID, term uint64) (predecessor, error) {
+	current := n.reign.Load()
+	if current.leader.ID != from || n.raft.CurrentTerm() != term {
+		return predecessor{}, refuse("it does not follow the caller in term %d", term)
+	}
+	return predecessor{ID: current.former, Silence: time.Since(n.transport.lastHeard(current.former))}, nil
+}
+
+// backdate counts the former leader's silence from before the election that it
+// caused, so that its leases move on sooner. That takes the word of a majority:
+// this node may have been cut off while the others let it keep them.
+func (l *leadership) backdate(ctx context.Context) {
+	n := l.node
+	former := n.reign.Load().former
+	if former == "" || former == n.id {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.config.expiry())
+	defer cancel()
+	voters := votersOf(n.members())
+	answers := make(chan predecessor, len(voters))
+	for _, voter := range voters {
+		n.crew.spawn(func() {
+			var answer predecessor
+			if voter.ID == n.id {
+				answer, _ = n.tellPredecessor(ctx, n.id, l.term)
+			} else if voter.ID != former {
+				answer, _ = predecessorRoute.call(ctx, n.client, voter, l.term)
+			}
+			answers <- answer
+		})
+	}
+	var heard time.Time
+	for missing := len(voters)/2 + 1; missing > 0; {
+		select {
+		case answer := <-answers:
+			if answer.ID == former {
+				missing--
+				if at := time.Now().Add(-answer.Silence); at.After(heard) {
+					heard = at
+				}
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.presence(former); p.silent() && heard.Before(p.heard) {
+		p.heard = heard
+	}
+}
