@@ -41,7 +41,8 @@ type Automation[V any] struct {
 	// HeartbeatInterval is the time between two sweeps. The default is a minute.
 	HeartbeatInterval time.Duration
 	// Backfill collects from the whole log, and not only from the first deployment
-	// on. That deployment decides, for good.
+	// on, also with a handler that a later build adds. The first deployment
+	// decides, for good.
 	Backfill bool
 }
 

@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"time"
@@ -30,6 +31,8 @@ type entry[V any] struct {
 
 func (e *entry[V]) wasCollected() bool { return e.origin.Event != "" }
 
+func (e *entry[V]) keyEvent() dcb.EventID { return cmp.Or(e.KeyEvent, e.origin.Event) }
+
 func (e *entry[V]) row() Row[V] {
 	return Row[V]{
 		ID: e.id, Value: e.value, Status: e.status, Event: e.origin.Event, CorrelationID: e.origin.CorrelationID,
@@ -43,6 +46,8 @@ func (e *entry[V]) row() Row[V] {
 type board[V any] struct {
 	// started says that the fold knows where the list begins.
 	started bool
+	// scope selects the events that are collected by now. Boards share it.
+	scope   dcb.Query
 	added   uint64
 	byRef   readmodel.Map[string, *entry[V]]
 	ordered readmodel.Map[uint64, *entry[V]]
@@ -50,13 +55,16 @@ type board[V any] struct {
 	ready    readmodel.Map[uint64, *entry[V]]
 	timed    readmodel.Map[string, *entry[V]]
 	resolved readmodel.Map[uint64, *entry[V]]
+	// strays are the open items that another build began and this one has not
+	// collected. An event that names one takes its work up where it stands.
+	strays readmodel.Map[string, *entry[V]]
 }
 
 // Clone returns an independent copy in O(1).
 func (b *board[V]) Clone() board[V] {
 	return board[V]{
-		started: b.started, added: b.added, byRef: b.byRef.Clone(), ordered: b.ordered.Clone(),
-		ready: b.ready.Clone(), timed: b.timed.Clone(), resolved: b.resolved.Clone(),
+		started: b.started, scope: b.scope, added: b.added, byRef: b.byRef.Clone(), ordered: b.ordered.Clone(),
+		ready: b.ready.Clone(), timed: b.timed.Clone(), resolved: b.resolved.Clone(), strays: b.strays.Clone(),
 	}
 }
 
@@ -82,6 +90,7 @@ func (b *board[V]) put(e entry[V], position dcb.Position) {
 		b.unlink(old)
 		e.sequence = old.sequence
 	} else {
+		b.strays.Delete(e.ref)
 		b.added++
 		e.sequence = b.added
 	}

@@ -44,17 +44,6 @@ func itemTag(list, ref string) dcb.Tag {
 	return dcb.Tag("x-item:" + url.QueryEscape(list) + ":" + ref)
 }
 
-// listStarted is where a list begins. It is an event rather than a bookmark, so
-// that it travels with a copy of the log.
-type listStarted struct {
-	List     string `json:"list"`
-	Backfill bool   `json:"backfill,omitempty"`
-}
-
-func (listStarted) EventType() string { return "duly.ListStarted" }
-func (listStarted) Stream() string    { return dcb.SystemStream }
-func (e listStarted) Tags() []dcb.Tag { return []dcb.Tag{ops.Processor.Tag(e.List)} }
-
 // progress is what the outcomes so far have made of an item.
 type progress struct {
 	// Revision counts the item's outcomes, but for repeated calls.
@@ -66,6 +55,9 @@ type progress struct {
 	DueAt       time.Time `json:"dueAt,omitzero"`
 	CompletedAt time.Time `json:"completedAt,omitzero"`
 	LastError   string    `json:"lastError,omitempty"`
+	// KeyEvent is the event in the item's key. The first attempt fixes it, since a
+	// later build may collect the same id from another event.
+	KeyEvent dcb.EventID `json:"keyEvent,omitempty"`
 	// Answer is what the outside call returned, while its command is outstanding.
 	Answer json.RawMessage `json:"answer,omitempty"`
 }
@@ -90,7 +82,7 @@ func originOf(event dcb.Envelope) origin {
 // An outcome is an event about one item. Each holds the item's whole progress,
 // so that the newest alone tells where a closed item stands.
 type outcome struct {
-	kind string
+	kind string `json:"-"`
 	List string `json:"list"`
 	Ref  string `json:"item"`
 	progress

@@ -32,7 +32,7 @@ func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Posi
 	if err != nil || !found {
 		return target, err
 	}
-	b.started = true
+	b.started, b.scope = true, start.Data.scope()
 	if start.Data.Backfill {
 		return 0, nil
 	}
@@ -42,14 +42,16 @@ func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Posi
 func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record) (err error) {
 	f.effects = make(map[dcb.Position]effect[V], len(page))
 	var named []string
+	scope := b.scope
 	for _, record := range page {
 		if f.owns(record.Envelope) {
+			scope, _ = extended(scope, record) // apply reports the error
 			if order := instructionIn(record); order.Action == ops.Retry && order.Item != "" {
 				named = append(named, refOf(order.Item))
 			}
 			continue
 		}
-		effect := f.effectOf(record)
+		effect := f.effectOf(record, scope)
 		f.effects[record.Position] = effect
 		named = append(named, effect.resolved...)
 		for _, item := range effect.collected {
@@ -80,7 +82,7 @@ func instructionIn(record dcb.Record) ops.Instruction {
 	return event.Data
 }
 
-func (f *folder[V]) apply(b *board[V], record dcb.Record) error {
+func (f *folder[V]) apply(b *board[V], record dcb.Record) (err error) {
 	switch {
 	case !f.owns(record.Envelope):
 		effect := f.effects[record.Position]
@@ -94,6 +96,9 @@ func (f *folder[V]) apply(b *board[V], record dcb.Record) error {
 		return effect.err
 	case record.Type == ops.Instruction{}.EventType():
 		f.obey(b, instructionIn(record), record.Position)
+	case record.Type == listExtended{}.EventType():
+		b.scope, err = extended(b.scope, record)
+		return err
 	case record.Type != listStarted{}.EventType():
 		o, err := decodeOutcome(record)
 		if err != nil {
@@ -109,7 +114,17 @@ func (f *folder[V]) known(b *board[V], ref string) *entry[V] {
 	if e := b.get(ref); e != nil {
 		return e
 	}
-	return f.closed[ref]
+	closed := f.closed[ref]
+	stray, isStray := b.strays.Get(ref)
+	switch {
+	case !isStray:
+		return closed
+	case closed == nil:
+		return stray
+	}
+	retried := *closed
+	retried.Revision = stray.Revision
+	return &retried
 }
 
 func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) {
@@ -118,10 +133,11 @@ func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) 
 		if known.wasCollected() {
 			return
 		}
-		e = *known
-		e.CompletedAt = event.Time.UTC()
+		if e = *known; e.status == Completed {
+			e.CompletedAt = event.Time.UTC()
+		}
 	}
-	e.collected, e.origin, e.maxAttempts = item, originOf(event), f.maxAttempts
+	e.collected, e.unmapped, e.origin, e.maxAttempts = item, false, originOf(event), f.maxAttempts
 	b.put(e, event.Position)
 }
 
@@ -160,6 +176,7 @@ func (f *folder[V]) obey(b *board[V], order ops.Instruction, position dcb.Positi
 func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
 	old := b.get(o.Ref)
 	if old == nil {
+		f.remember(b, entryOf[V](o, position))
 		return
 	}
 	e := *old
@@ -175,6 +192,17 @@ func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
 	default:
 		b.put(e, position)
 	}
+}
+
+// remember keeps what another build did with an item that this one has not
+// collected, or a later event that names it would begin it again.
+func (f *folder[V]) remember(b *board[V], e *entry[V]) {
+	if e.status == Completed || e.status == Abandoned {
+		b.strays.Delete(e.ref)
+		f.closed[e.ref] = e
+		return
+	}
+	b.strays.Set(e.ref, e)
 }
 
 func statusAfter(kind string) Status {

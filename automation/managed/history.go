@@ -60,10 +60,15 @@ func (h *history[V]) lastClosings(ctx context.Context, refs []string, upTo dcb.P
 
 func closedEntry[V any](record dcb.Record) (*entry[V], error) {
 	o, err := decodeOutcome(record)
+	return entryOf[V](o, record.Position), err
+}
+
+// entryOf returns an item as an outcome alone tells of it.
+func entryOf[V any](o outcome, position dcb.Position) *entry[V] {
 	return &entry[V]{
 		collected: collected[V]{id: o.Ref, ref: o.Ref}, unmapped: true, origin: o.Origin,
-		progress: o.progress, status: statusAfter(o.kind), maxAttempts: o.MaxAttempts, position: record.Position,
-	}, err
+		progress: o.progress, status: statusAfter(o.kind), maxAttempts: o.MaxAttempts, position: position,
+	}
 }
 
 // restoreValues gives entries from the log their ids and values, by mapping the
@@ -84,7 +89,7 @@ func (h *history[V]) restoreValues(ctx context.Context, entries ...*entry[V]) er
 		if !found {
 			continue
 		}
-		for _, item := range h.effectOf(record).collected {
+		for _, item := range h.effectOf(record, dcb.All()).collected {
 			if e := byRef[item.ref]; e != nil && e.unmapped {
 				e.collected, e.unmapped = item, false
 			}

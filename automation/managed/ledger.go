@@ -24,25 +24,13 @@ func newLedger[V any](r *processor.Registry, name string, p plan[V]) *ledger[V] 
 	p.context = Context{App: r.App, Environment: r.Environment, List: name}
 	sources, err := p.query()
 	h := history[V]{mappings: p.mappings, name: name, maxAttempts: p.maxAttempts, store: r.Store, sources: sources}
-	own := systemEvents(ops.Processor.Tag(name), listStarted{}.EventType(), ops.Instruction{}.EventType(),
+	own := systemEvents(ops.Processor.Tag(name), listStarted{}.EventType(), listExtended{}.EventType(), ops.Instruction{}.EventType(),
 		itemAttempted, itemAnswered, itemFailed, itemCompleted, itemAbandoned, itemResolvedEarly)
 	f := &folder[V]{history: h}
 	return &ledger[V]{history: h, runtime: r.Runtime, projection: projector.New(r, projector.Source[board[V]]{
 		Name: name, Serves: ops.ManagedList, Query: slices.Concat(sources, dcb.Query{own}), QueryErr: err,
 		Seek: f.seek, Prepare: f.prepare, Apply: f.apply,
 	})}
-}
-
-// deploy starts the list, unless some instance has.
-func (l *ledger[V]) deploy(ctx context.Context, backfill bool) error {
-	// Asking the local copy first spares a restart the need for a quorum.
-	if _, found, err := l.start(ctx, 0); err != nil || found {
-		return err
-	}
-	key := idempotency.NewKey("managed", l.name)
-	start := ownCommand{name: "StartList", event: listStarted{List: l.name, Backfill: backfill}}
-	_, err := l.runtime.Executor.Execute(ctx, command.Compound{System: start}, l.call(key))
-	return err
 }
 
 func (l *ledger[V]) call(key idempotency.Key) command.Call {

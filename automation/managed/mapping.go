@@ -97,10 +97,14 @@ func (m mappings[V]) query() (dcb.Query, error) {
 	return append(query, more...), errors.Join(err, resolveErr)
 }
 
-func (m mappings[V]) effectOf(record dcb.Record) effect[V] {
+// effectOf collects from the record only if the scope selects it.
+func (m mappings[V]) effectOf(record dcb.Record, scope dcb.Query) effect[V] {
 	collector, resolver := Collector[V]{Context: m.context}, Resolver{Context: m.context}
-	err := processor.Guard(func() error {
-		if err := m.collect.Apply(&collector, record); err != nil || m.resolve == nil {
+	err := processor.Guard(func() (err error) {
+		if scope.Matches(record.Envelope) {
+			err = m.collect.Apply(&collector, record)
+		}
+		if err != nil || m.resolve == nil {
 			return err
 		}
 		return m.resolve.Apply(&resolver, record)

@@ -55,7 +55,7 @@ func (t *task[V]) now() time.Time { return t.writer.Now().UTC() }
 func (t *task[V]) item(attempt int) Item[V] {
 	e := &t.entry
 	return Item[V]{
-		ID: e.id, Value: e.value, Key: idempotency.NewKey(t.ledger.name, e.ref).At(string(e.origin.Event)),
+		ID: e.id, Value: e.value, Key: idempotency.NewKey(t.ledger.name, e.ref).At(string(e.keyEvent())),
 		Attempt: attempt, MaxAttempts: e.maxAttempts, CreatedAt: e.origin.Time, Now: t.now(), Context: t.ledger.context,
 	}
 }
@@ -64,6 +64,7 @@ func (t *task[V]) item(attempt int) Item[V] {
 func (t *task[V]) nextAttempt() progress {
 	next := t.entry.progress
 	next.Attempts++
+	next.KeyEvent = t.entry.keyEvent()
 	next.Calls, next.ProcessedAt, next.DueAt = 0, t.now(), time.Time{}
 	return next
 }
