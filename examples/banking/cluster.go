@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/duly-go/duly/leader/cluster"
 )
@@ -28,6 +29,24 @@ func (f nodeFlags) nodeConfig(dir string) (config cluster.Config, err error) {
 		config.TLS, err = cluster.LoadCredentials(f.Certificates, f.Node)
 	}
 	return config, err
+}
+
+// inFlags rewords an error about a cluster.Config for someone who has only the flags.
+func inFlags(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(strings.NewReplacer(
+		"Config.TLS", "--certificates", "Config.Insecure", "--insecure", "Config.Listen", "--peer-listen", "Config.Dir", "--db",
+	).Replace(err.Error()))
+}
+
+// founded reports how the founding of a cluster went, and what comes next.
+func (f nodeFlags) founded(err error) error {
+	if err == nil {
+		fmt.Printf("%s is the only member of a new cluster: serve it, then the other nodes with empty folders\n", f.Node)
+	}
+	return inFlags(err)
 }
 
 // These are commands, not flags of serve, so that no restart can repeat one.
@@ -55,7 +74,7 @@ func (c importCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cluster.Import(ctx, config, c.File)
+	return c.founded(cluster.Import(ctx, config, c.File))
 }
 
 type recoverCommand struct {
@@ -68,5 +87,5 @@ func (c recoverCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cluster.Recover(ctx, config)
+	return c.founded(cluster.Recover(ctx, config))
 }

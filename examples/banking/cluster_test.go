@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/dcb/sqlite"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 // A trio is three nodes on loopback, named n0, n1 and n2.
@@ -114,7 +114,7 @@ func (c *trio) checkLogsAreIdentical() {
 	var logs [3][]dcb.Record
 	for node := range logs {
 		c.up[node].Load().stop()
-		file, err := sqlite.Open(c.t.Context(), filepath.Join(c.dir(node), "events.db"))
+		file, err := eventlog.OpenReadOnly(c.t.Context(), filepath.Join(c.dir(node), "events.db"))
 		must(c.t, err)
 		defer file.Close()
 		for record, err := range dcb.ReadAll(c.t.Context(), file, dcb.ReadRequest{Query: dcb.All()}) {
@@ -173,6 +173,16 @@ func TestAClusterLosesNothingWhileEachNodeIsKilled(t *testing.T) {
 	})
 }
 
+func TestANodesMistakesAreExplainedInFlags(t *testing.T) {
+	c := newTrio(t)
+	startServing(t, c.flags(0, "--peer-listen", ":0")...).failsWith("set --certificates, or --insecure")
+	startServing(t, "--db", c.folder).failsWith("add --node and --peers")
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	startServing(t, c.flags(0, "--peer-listen", taken.Addr().String())...).failsWith("set --peer-listen")
+}
+
 func TestAFileGrowsIntoAClusterThatOutlivesTwoLostNodes(t *testing.T) {
 	c, file, w := newTrio(t), filepath.Join(t.TempDir(), "bank.db"), customers(t, 3)
 	start(t, "run", "--db", file, customers(t, 1).path).succeeds()
@@ -190,7 +200,9 @@ func TestAFileGrowsIntoAClusterThatOutlivesTwoLostNodes(t *testing.T) {
 
 	must(t, os.RemoveAll(c.dir(0)))
 	must(t, os.RemoveAll(c.dir(1)))
-	start(t, append([]string{"cluster", "recover"}, c.flags(2, tls)...)...).succeeds()
+	if said := start(t, append([]string{"cluster", "recover"}, c.flags(2, tls)...)...).succeeds(); !strings.Contains(said, "n2 is the only member") {
+		t.Errorf("recover does not say what comes next: %q", said)
+	}
 	survivor, newcomer := c.start(2, tls), c.start(0, tls)
 	newcomer.accepts(parse(t, customer("2"))...)
 	checkSettlesAt(t, w, survivor, newcomer)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/duly-go/duly"
@@ -70,6 +71,9 @@ type closableBackend interface {
 // open is all that differs between one machine and several.
 func (c serveCommand) open(ctx context.Context) (closableBackend, error) {
 	if c.nodeFlags == (nodeFlags{}) && !c.Bootstrap && c.PeerListen == "" {
+		if info, err := os.Stat(c.DB); err == nil && info.IsDir() {
+			return nil, fmt.Errorf("%s is a folder: add --node and --peers for a cluster's node, or name a file for one machine", c.DB)
+		}
 		return sqlite.Open(ctx, c.DB)
 	}
 	config, err := c.nodeConfig(c.DB)
@@ -77,7 +81,8 @@ func (c serveCommand) open(ctx context.Context) (closableBackend, error) {
 		return nil, err
 	}
 	config.Bootstrap, config.Listen = c.Bootstrap, c.PeerListen
-	return cluster.Open(ctx, config)
+	node, err := cluster.Open(ctx, config)
+	return node, inFlags(err)
 }
 
 // serve answers until ctx ends, and then lets the requests under way finish.

@@ -70,7 +70,7 @@ type folder struct {
 // hasNode reports whether dir is a node's folder, as against a place for a new one.
 func hasNode(dir string) (bool, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return false, fmt.Errorf("%s is a file, and a node needs a folder: name one, and use cluster.Import to start from a single machine's file", dir)
+		return false, fmt.Errorf("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
 	}
 	if exists(filepath.Join(dir, raftFile)) {
 		return true, nil
@@ -80,7 +80,7 @@ func hasNode(dir string) (bool, error) {
 
 func checkNoEvents(dir string) error {
 	if exists(filepath.Join(dir, eventsFile)) {
-		return fmt.Errorf("%s holds %s without the %s that goes with it: give the node an empty folder to join anew, or use cluster.Import to found a cluster from that file",
+		return fmt.Errorf("%s holds %s without the %s that goes with it: give the node an empty folder to join anew, or use `duly cluster import` to found a cluster from that file",
 			dir, eventsFile, raftFile)
 	}
 	return nil

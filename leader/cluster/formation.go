@@ -59,9 +59,9 @@ func (n *Node) enter(ctx context.Context) error {
 	}
 	switch absence := cmp.Or(absent...); {
 	case formed:
-		return errors.New("waiting to join a cluster that has no leader: most of its voters must be up with their folders, or else see cluster.Recover")
+		return errors.New("waiting to join a cluster that has no leader: most of its voters must be up with their folders, or else recover a survivor with `duly cluster recover`")
 	case !n.config.Bootstrap:
-		return errors.New("waiting for the peers to form a cluster: start a new cluster with Bootstrap")
+		return errors.New("waiting for the peers to form a cluster: if it is a new one, start one node with its bootstrap option")
 	case absence != nil:
 		// The absent one may hold the history, and this node have been wiped.
 		return fmt.Errorf("waiting to found the cluster until every peer answers: %w", absence)

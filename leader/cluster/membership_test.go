@@ -23,7 +23,7 @@ func TestFoundingNeedsBootstrapAndEveryPeer(t *testing.T) {
 	for _, name := range f.names() {
 		f.start(name)
 	}
-	f.awaitProblem("a", "start a new cluster with Bootstrap")
+	f.awaitProblem("a", "start one node with its bootstrap option")
 
 	bootstrap := func(c *Config, _ *surroundings) { c.Bootstrap = true }
 	f.close("c")

@@ -136,7 +136,7 @@ func (n *Node) openEvents(ctx context.Context) error {
 	n.machine = &machine{node: n, file: file, disk: newDisk(n.crew.ctx, n.config, file.Path())}
 	n.machine.state.Store(&state)
 	if own := n.folder.identity().Cluster; state.Cluster != "" && state.Cluster != own {
-		return fmt.Errorf("%s is from cluster %s, but the folder belongs to %q: delete the file to have it fetched anew, or finish an interrupted cluster.Recover",
+		return fmt.Errorf("%s is from cluster %s, but the folder belongs to %q: delete the file to have it fetched anew, or finish an interrupted recovery",
 			file.Path(), state.Cluster, own)
 	}
 	return nil

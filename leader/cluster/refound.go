@@ -104,7 +104,7 @@ func recoverFolder(ctx context.Context, config Config) error {
 	}
 	defer events.Close()
 	if state.Applied < f.marker().Index {
-		return fmt.Errorf("its %s is older than its raft log: choose another node, or use cluster.Import on the newest file there is", eventsFile)
+		return fmt.Errorf("its %s is older than its raft log: choose another node, or use `duly cluster import` on the newest file there is", eventsFile)
 	}
 	// What this node does not know to be committed may still have been acknowledged.
 	for index := state.Applied + 1; index <= last; index++ {

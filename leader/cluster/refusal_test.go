@@ -54,7 +54,7 @@ func TestWrongFoldersAreRefused(t *testing.T) {
 	f.wantRefused("c", inDir(other.dir("b")), "is the folder of node b")
 	f.wantRefused("c", inDir(other.dir("c")), "belongs to cluster "+other.status("a").ID, "is in cluster "+f.status("a").ID)
 	events := filepath.Join(f.dir("c"), eventsFile)
-	f.wantRefused("c", inDir(events), "is a file", "cluster.Import")
+	f.wantRefused("c", inDir(events), "is a file", "duly cluster import")
 
 	swap := func(a, b string) {
 		f.must(errors.Join(os.Rename(a, a+".aside"), os.Rename(b, a), os.Rename(a+".aside", b)))
