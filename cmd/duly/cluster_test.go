@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/duly-go/duly"
@@ -61,4 +62,30 @@ func TestAClusterIsFoundedReadAndRecovered(t *testing.T) {
 	node, _ = start()
 	Put(t, node, Added{Job: "recovered"})
 	Same(t, "the notes", await[note](t, node, 2), "imported", "recovered")
+}
+
+func TestAMemberIsRemoved(t *testing.T) {
+	peers, nodes := map[string]string{}, map[string]*cluster.Node{}
+	held := map[string]net.Listener{}
+	for _, name := range []string{"a", "b"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		Must(t, err)
+		peers[name], held[name] = listener.Addr().String(), listener
+	}
+	for _, listener := range held {
+		Must(t, listener.Close())
+	}
+	for name := range peers {
+		node, err := cluster.Open(t.Context(), cluster.Config{
+			Node: name, Dir: t.TempDir(), Peers: peers, Bootstrap: true, Logger: slog.New(slog.DiscardHandler),
+		})
+		Must(t, err)
+		t.Cleanup(func() { Must(t, node.Close()) })
+		nodes[name] = node
+	}
+	remote := onConsole(t, consoleOf(t, Build(t, nodes["a"], duly.Config{})))
+	contains(t, remote.shows("  leader", "cluster", "members"), peers["b"])
+	contains(t, remote.shows("removed b", "cluster", "remove", "b", "--reason", "retired"), "empty folder")
+	Put(t, nodes["a"], Added{Job: "alone"})
+	Equal(t, "whether b is listed", strings.Contains(remote.ok("cluster", "members"), peers["b"]), false)
 }

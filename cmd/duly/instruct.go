@@ -72,7 +72,7 @@ type (
 	}
 	handOverCommand struct {
 		Order order  `embed:""`
-		To    string `placeholder:"INSTANCE" help:"The instance to prefer; any other by default."`
+		To    string `placeholder:"INSTANCE" help:"The instance to prefer; any other by default. The name is not checked: a wrong one leaves the processor idle for some seconds."`
 	}
 )
 

@@ -66,7 +66,7 @@ func printOverview(in *invocation, seen overview) error {
 		}
 		t.add(p.Name, string(p.Kind), string(p.State), p.Holder, figure(p.Lag), figure(int64(p.Backlog)),
 			age(p.BacklogSince, seen.Now), figure(p.ItemsHandled), figure(p.ItemsFailed))
-		if lines := troubleOf(p, seen.Now); len(lines) > 0 {
+		if lines := troubleOf(p, seen.Now, in.sourceFlags()); len(lines) > 0 {
 			troubles = append(troubles, "", p.Name)
 			for _, line := range lines {
 				troubles = append(troubles, "  "+line)
@@ -86,7 +86,10 @@ func printOverview(in *invocation, seen overview) error {
 }
 
 // troubleOf says what holds a processor up, and which command moves it on.
-func troubleOf(p ops.Status, now time.Time) (lines []string) {
+func troubleOf(p ops.Status, now time.Time, source string) (lines []string) {
+	if p.State == ops.StateUnassigned {
+		lines = append(lines, "no instance runs it: start one that has it; in a cluster, check the quorum with `duly cluster members`")
+	}
 	if stop := p.StoppedBy; stop != nil {
 		lines = append(lines, fmt.Sprintf("stopped by %s %s ago: %s", stop.By, age(stop.At, now), stop.Reason))
 	}
@@ -98,15 +101,27 @@ func troubleOf(p ops.Status, now time.Time) (lines []string) {
 		lines = append(lines, fmt.Sprintf("last failed %s ago%s: %s", age(failure.At, now), where, failure.Error))
 	}
 	if p.ItemsStuck > 0 {
-		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name))
+		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name)+source)
 	}
 	if p.StalledOn != "" {
-		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY", shellWord(p.Name), shellWord(string(p.StalledOn))))
+		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY%s", shellWord(p.Name), shellWord(string(p.StalledOn)), source))
 	}
 	if p.State == ops.StateStopped || p.State == ops.StateFailing {
-		lines = append(lines, "to try again now: duly restart "+shellWord(p.Name))
+		lines = append(lines, "to try again now: duly restart "+shellWord(p.Name)+source)
 	}
 	return lines
+}
+
+// sourceFlags repeats how the deployment was reached, so that a suggested command runs as it stands.
+func (g globals) sourceFlags() string {
+	if g.URL == "" {
+		return " --db " + shellWord(g.DB)
+	}
+	flags := " --url " + shellWord(g.URL)
+	if g.TokenFile != "" {
+		flags += " --token-file " + shellWord(g.TokenFile)
+	}
+	return flags
 }
 
 // shellWord keeps a name a single harmless word in a command that may be pasted.
