@@ -70,6 +70,9 @@ func (a Automation[V]) act(ctx context.Context, t *task[V]) error {
 		cmd, err = a.Process(ctx, t.item(attempt.Attempts))
 		return err
 	}))
+	if isOutage(err) {
+		return askedOutage{err}
+	}
 	if err == nil && cmd != nil {
 		attempt.ProcessedAt = t.now()
 		attempt.DueAt = attempt.ProcessedAt.Add(t.plan.timeout)

@@ -300,3 +300,17 @@ func TestEveryMappingRunsWithTheSourceIDAndTheContext(t *testing.T) {
 		apptest.Equal(t, "the item's context", calls.All()[0].Context, managed.Context{App: "test", Environment: "staging", List: name})
 	})
 }
+
+func TestAnOutageThatProcessMeetsForOneItemHoldsUpNoOther(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		app := start(t, store, processing(new(apptest.List[item]), func(item item) (dcb.Command, error) {
+			if item.ID == "elsewhere" {
+				return nil, dcb.ErrUnavailable
+			}
+			return finish(item)
+		}))
+		app.Raise(asked{Job: "elsewhere"}, asked{Job: "here"})
+		apptest.Pass(time.Minute)
+		app.shows("elsewhere pending", "here completed, attempt 1 of 3")
+	})
+}

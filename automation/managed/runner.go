@@ -132,7 +132,7 @@ func (r *runner[V]) handle(ctx context.Context, w *automation.Writer, item ticke
 }
 
 func (r *runner[V]) onFailure(_ context.Context, _ *automation.Writer, _ ticket, cause error) (automation.FailureAction, error) {
-	if isOutage(cause) {
+	if _, asked := errors.AsType[askedOutage](cause); isOutage(cause) && !asked {
 		return automation.RetryItem, nil // the items behind would fare no better
 	}
 	return automation.ContinueAndRetryItemLater, nil

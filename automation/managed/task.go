@@ -22,6 +22,12 @@ type outage struct{ error }
 
 func (o outage) Unwrap() error { return o.error }
 
+// An askedOutage is one that Process met. It may be that of another app's store,
+// which the other items do not need.
+type askedOutage struct{ error }
+
+func (o askedOutage) Unwrap() error { return o.error }
+
 func isOutage(err error) bool {
 	_, is := errors.AsType[outage](err)
 	return is
