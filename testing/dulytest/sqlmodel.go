@@ -22,9 +22,6 @@ type SQLModelTest struct {
 
 // SQLModel begins a test of a SQL read model, and empties its tables. Under
 // [CheckCrashes] the process also dies before and after each of its commits.
-//
-// Event ids are the same in every test, so in any other kind of test a model
-// needs a fresh database, or it takes an earlier test's rows for its own.
 func SQLModel(t testing.TB, model *sqlmodel.Model) *SQLModelTest {
 	t.Helper()
 	test := &SQLModelTest{model: model}
