@@ -47,7 +47,6 @@ func readableShape[E Payload]() (shape, error) {
 	return s, s.check(zero)
 }
 
-// check catches the slips that would otherwise store an event silently wrong.
 func (s shape) check(payload Payload) error {
 	if s.version < 1 {
 		return invalid("event type %T has version %d: versions count from 1", payload, s.version)
@@ -55,14 +54,7 @@ func (s shape) check(payload Payload) error {
 	if err := checkName("type", s.name); err != nil {
 		return invalid("event type %T: %w", payload, err)
 	}
-	goType := reflect.TypeOf(payload)
-	pointer := reflect.PointerTo(goType)
-	for _, optional := range [...]reflect.Type{reflect.TypeFor[tagger](), reflect.TypeFor[streamer](), reflect.TypeFor[versioner]()} {
-		if pointer.Implements(optional) && !goType.Implements(optional) {
-			return invalid("event type %s has %s on its pointer, where it is never called: give it a value receiver", goType, optional.Method(0).Name)
-		}
-	}
-	return nil
+	return checkDeclaration(reflect.TypeOf(payload))
 }
 
 func (s shape) item(tags []Tag) QueryItem {
@@ -123,7 +115,7 @@ func Raised[E Payload](result Result) (Event[E], error) {
 			return decode[E](s, &result.Events[i])
 		}
 	}
-	return Event[E]{}, fmt.Errorf("none of the result's %d events is a %q", len(result.Events), s.name)
+	return Event[E]{}, fmt.Errorf("the result has no event of type %q", s.name)
 }
 
 func decode[E Payload](s shape, record *Record) (Event[E], error) {

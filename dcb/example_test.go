@@ -45,7 +45,7 @@ func ExampleRaised() {
 	fmt.Println(err)
 	// Output:
 	// 500
-	// none of the result's 1 events is a "Deposited"
+	// the result has no event of type "Deposited"
 }
 
 func ExampleReject() {
