@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -282,4 +283,18 @@ func TestOperatorsPageThroughDueAndDeferredItems(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnIDThatCannotMakeAKeyStallsTheListOnItsEvent(t *testing.T) {
+	for _, id := range []string{"", "a\x00b", strings.Repeat("é", 200)} {
+		synctest.Test(t, func(t *testing.T) {
+			store := NewStore(t)
+			bad := Put(t, store, Added{Job: id}, Added{Job: "b"}).Events[0]
+			app := Start(t, store, duly.Config{}, Work(Finish))
+			Equal(t, "stalled on", app.Status("Jobs").StalledOn, bad.ID)
+			app.Tell(ops.Instruction{Action: ops.Skip, Processor: "Jobs", Event: bad.ID})
+			Pass(5 * time.Second)
+			Same(t, "done", Payloads[Done](t, store), "b")
+		})
+	}
 }

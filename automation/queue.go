@@ -39,6 +39,9 @@ type entry[K ID, V any] struct {
 
 // Add puts an item at the back, due at once. It keeps the id and the correlation
 // id of the event being folded. If the id is on the list already, that item stays.
+//
+// It panics on an id that cannot be part of a key, such as an empty one, which
+// stalls the list on that event until an operator skips it.
 func (q *Queue[K, V]) Add(id K, value V) { q.AddAt(id, value, time.Time{}) }
 
 // AddAt is [Queue.Add] for an item that is not due before the given time.
@@ -46,6 +49,7 @@ func (q *Queue[K, V]) AddAt(id K, value V, due time.Time) {
 	if _, known := q.byID.Get(id); known {
 		return
 	}
+	mustMakeKey(idText(id))
 	q.added++
 	e := entry[K, V]{id: id, value: value, sequence: q.added, slot: slotAt(due, q.added)}
 	if cause := q.cause; cause != nil {

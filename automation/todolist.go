@@ -2,6 +2,7 @@ package automation
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"reflect"
 	"strconv"
@@ -45,6 +46,19 @@ func (i Item[K, V]) Key(purpose string) idempotency.Key {
 		return key
 	}
 	return key.At(string(i.Event))
+}
+
+// maxEscapedID leaves a key room for its purpose and its event.
+const maxEscapedID = 768
+
+// mustMakeKey refuses an id when it is added, since its item could never be
+// handled, and nothing but an event can take an item off a list.
+func mustMakeKey(id string) {
+	key := idempotency.NewKey(id)
+	if key.Err() != nil || len(key.String()) > maxEscapedID {
+		panic(fmt.Sprintf("to-do item id %.80q cannot be part of a key: use text that is not empty, has no NUL and takes at most %d bytes when URL-escaped",
+			id, maxEscapedID))
+	}
 }
 
 // idText ignores a String method, since changing that must not change a key.
