@@ -100,3 +100,14 @@ func TestAReadModelBelongsToOneAppAtATime(t *testing.T) {
 	Must(t, first.Stop(t.Context()))
 	Build(t, NewStore(t), duly.Config{}, shared)
 }
+
+func TestAnAdapterBoundAsItsOwnTypeIsPointedOut(t *testing.T) {
+	_, err := duly.Build(NewStore(t), duly.Config{
+		Name:     "test",
+		Adapters: []duly.Adapter{duly.Bind(time.March)},
+		Features: []duly.Feature{func(b *duly.Builder) { duly.Port[fmt.Stringer](b) }},
+	})
+	if err == nil || !strings.Contains(err.Error(), "time.Month is bound as itself") {
+		t.Errorf("Build = %v", err)
+	}
+}

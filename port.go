@@ -21,10 +21,20 @@ func Port[P any](b *Builder) P {
 	adapter, bound := b.adapters[port]
 	if !bound && !b.unbound[port] {
 		b.unbound[port] = true
-		b.registry.Mistake("port %s has no adapter: add duly.Bind[%[1]s](adapter) to Config.Adapters", port)
+		b.reportUnbound(port)
 	}
 	value, _ := adapter.value.(P)
 	return value
+}
+
+func (b *Builder) reportUnbound(port reflect.Type) {
+	for other := range b.adapters {
+		if other != nil && other.Kind() != reflect.Interface && other.AssignableTo(port) {
+			b.registry.Mistake("port %s has no adapter, but %s is bound as itself: name the port, as in duly.Bind[%[1]s](adapter)", port, other)
+			return
+		}
+	}
+	b.registry.Mistake("port %s has no adapter: add duly.Bind[%[1]s](adapter) to Config.Adapters", port)
 }
 
 func (b *Builder) bind(adapters []Adapter) {

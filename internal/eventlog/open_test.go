@@ -95,6 +95,7 @@ func TestBadPathsAreExplained(t *testing.T) {
 	for path, words := range map[string]string{
 		"":                                    "give its path",
 		":memory:":                            "give its path",
+		"file:/data/app.db":                   "looks like a URI",
 		folder:                                "it is a folder",
 		folder + "/":                          "it is a folder",
 		filepath.Join(folder, "none", "a.db"): "create the folder first",

@@ -19,6 +19,9 @@ func checkPath(path string) (string, error) {
 	}
 	folder, name := filepath.Split(path)
 	folder, err := realFolder(folder + ".")
+	if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "file:") {
+		return "", errors.New(`it looks like a URI: give its path, such as "app.db"`)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", errors.New("its folder does not exist: create the folder first")
 	}
