@@ -76,8 +76,8 @@ func TestAStalledPolicyIsFoundAndMovedOn(t *testing.T) {
 			ops.Instruction{Action: ops.Skip, Processor: "Note", By: "ann", Reason: "done by phone", Event: poison})
 		s.shows("running", "status", "--check")
 
-		s.ok("stop", "Note", "--reason", hostile, "--by", "bob")
-		wantHarmless(t, s.shows("stopped by bob", "status"))
+		s.ok("stop", "Note", "--reason", hostile, "--by", "auditor")
+		wantHarmless(t, s.shows("stopped by auditor", "status"))
 		s.ok("restart", "Note")
 		Put(t, store, Added{Job: "last"})
 		Same(t, "the notes", await[note](t, store, 2), "next", "last")

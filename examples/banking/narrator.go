@@ -131,6 +131,6 @@ func (t *tour) showBooks() {
 	if t.err = err; err != nil {
 		return
 	}
-	ada, _ := ledger.Get("ada")
-	fmt.Printf("   -> events: %d, payments: %d, dead letters: %d, Ada's balance: %s\n", t.shown, t.gateway.Payments(), len(letters), money(ada.Cents))
+	account, _ := ledger.Get("A-1")
+	fmt.Printf("   -> events: %d, payments: %d, dead letters: %d, balance: %s\n", t.shown, t.gateway.Payments(), len(letters), money(account.Cents))
 }

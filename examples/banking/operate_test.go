@@ -53,7 +53,7 @@ func TestAWeakTokenIsRefusedAtTheStart(t *testing.T) {
 
 func TestMetricsCountTheBanksWork(t *testing.T) {
 	ctx, s := bounded(t), serve(t, "--db", filepath.Join(t.TempDir(), "bank.db"))
-	s.accepts(parse(t, customer("ada"))...)
+	s.accepts(parse(t, customer("A-1"))...)
 	for _, sample := range []string{
 		`duly_append_events_total\{duly_app="banking"\} [1-9]`,
 		`duly_processor_handled_total\{.*"ExecuteTransfer".*\} 1\n`,

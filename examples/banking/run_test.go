@@ -88,7 +88,7 @@ func waitPast(t *testing.T, db string, position dcb.Position) dcb.Position {
 
 func TestAMalformedFileRunsNothing(t *testing.T) {
 	db := filepath.Join(t.TempDir(), "bank.db")
-	start(t, "run", "--db", db, write(t, customer("ada")+`{"key":"k","command":"Rob"}`)).failsWith(`line 6: unknown command "Rob"`)
+	start(t, "run", "--db", db, write(t, customer("A-1")+`{"key":"k","command":"Rob"}`)).failsWith(`line 6: unknown command "Rob"`)
 	if _, err := os.Stat(db); !os.IsNotExist(err) {
 		t.Errorf("the bank's file was made: %v", err)
 	}
@@ -96,8 +96,8 @@ func TestAMalformedFileRunsNothing(t *testing.T) {
 
 func TestAKeyOfAnEarlierFileIsNotReused(t *testing.T) {
 	db := filepath.Join(t.TempDir(), "bank.db")
-	start(t, "run", "--db", db, write(t, customer("ada"))).succeeds()
-	start(t, "run", "--db", db, write(t, `{"key":"open-ada","command":"OpenAccount","account":"bob"}`)).failsWith("line 1: ")
+	start(t, "run", "--db", db, write(t, customer("A-1"))).succeeds()
+	start(t, "run", "--db", db, write(t, `{"key":"open-A-1","command":"OpenAccount","account":"A-2"}`)).failsWith("line 1: ")
 }
 
 func TestARunOutlastsAnOutageButNotAStop(t *testing.T) {
@@ -120,7 +120,7 @@ func TestARunOutlastsAnOutageButNotAStop(t *testing.T) {
 	w := customers(t, 1)
 	checkFigures(t, run(w.path).succeeds(), w.want)
 	for range 2 {
-		run(write(t, customer("bob"))).failsWith("ExecuteTransfer is stopped")
+		run(write(t, customer("A-2"))).failsWith("ExecuteTransfer is stopped")
 	}
 	if calls.Load() != 4 {
 		t.Errorf("the gateway had %d calls, want none after the fourth stopped the automation", calls.Load())

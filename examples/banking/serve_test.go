@@ -106,7 +106,7 @@ func TestAnInterruptLetsThePaymentUnderWayFinish(t *testing.T) {
 		}
 	})
 	s := serve(t, "--db", db, "--gateway", gateway.url)
-	s.accepts(parse(t, customer("ada"))...)
+	s.accepts(parse(t, customer("A-1"))...)
 	receive(ctx, t, "a call of the gateway", called)
 	must(t, s.cmd.Process.Signal(os.Interrupt))
 	until(ctx, t, "the server to refuse requests", func() bool {

@@ -35,34 +35,34 @@ func (tourCommand) Run(ctx context.Context) error {
 }
 
 func (t *tour) firstDay() {
-	t.say("1. Ada opens an account, pays in 100.00 and gets two cards.")
-	t.submit("open", accounts.OpenAccount{Account: "ada"})
-	t.submit("deposit", accounts.Deposit{Account: "ada", Cents: 100_00})
-	t.submit("debit-card", cards.IssueCard{Account: "ada", Card: "debit"})
-	t.submit("credit-card", cards.IssueCard{Account: "ada", Card: "credit"})
+	t.say("1. A customer opens an account, pays in 100.00 and gets two cards.")
+	t.submit("open", accounts.OpenAccount{Account: "A-1"})
+	t.submit("deposit", accounts.Deposit{Account: "A-1", Cents: 100_00})
+	t.submit("debit-card", cards.IssueCard{Account: "A-1", Card: "debit"})
+	t.submit("credit-card", cards.IssueCard{Account: "A-1", Card: "credit"})
 	t.settle()
 
-	t.say("2. She asks for a transfer. That puts it on a to-do list, and an automation takes it to the gateway.")
-	t.submit("rent", transfers.RequestTransfer{Account: "ada", Transfer: "rent", To: "landlord", Cents: 40_00})
+	t.say("2. The customer asks for a transfer. That puts it on a to-do list, and an automation takes it to the gateway.")
+	t.submit("rent", transfers.RequestTransfer{Account: "A-1", Transfer: "rent", To: "landlord", Cents: 40_00})
 	t.settle()
 
 	t.say("3. The gateway declines the next one for now. The delay is an event too, so it would survive a crash.")
-	t.submit("books", transfers.RequestTransfer{Account: "ada", Transfer: "books", To: gateway.DeclinedOnce, Cents: 15_00})
+	t.submit("books", transfers.RequestTransfer{Account: "A-1", Transfer: "books", To: gateway.DeclinedOnce, Cents: 15_00})
 	t.settle()
 
-	t.say("4. It rejects the third for good. That one becomes a dead letter, and Ada has her money back.")
-	t.submit("typo", transfers.RequestTransfer{Account: "ada", Transfer: "typo", To: gateway.Rejected, Cents: 25_00})
+	t.say("4. It rejects the third for good. That one becomes a dead letter, and the account has its money back.")
+	t.submit("typo", transfers.RequestTransfer{Account: "A-1", Transfer: "typo", To: gateway.Rejected, Cents: 25_00})
 	t.settle()
 
 	t.say("5. The gateway goes down. That is no fact about the transfer: nothing is stored, and the automation backs off.")
 	t.gateway.SetDown(true)
-	t.submit("power", transfers.RequestTransfer{Account: "ada", Transfer: "power", To: "utility", Cents: 5_00})
+	t.submit("power", transfers.RequestTransfer{Account: "A-1", Transfer: "power", To: "utility", Cents: 5_00})
 	t.watchFailures(2)
 	t.gateway.SetDown(false)
 	t.settle()
 
 	t.say("6. The account is frozen. A policy reacts to that event, and blocks its cards.")
-	t.submit("freeze", accounts.FreezeAccount{Account: "ada", Reason: "stolen wallet"})
+	t.submit("freeze", accounts.FreezeAccount{Account: "A-1", Reason: "stolen wallet"})
 	t.settle()
 	t.showBooks()
 }

@@ -13,9 +13,9 @@ import (
 func (t *tour) tell() {
 	t.open()
 
-	t.say("Ada orders a pen and ink while the payment gateway is down. Shipping waits for the payment.")
+	t.say("A customer orders a pen and ink while the payment gateway is down. Shipping waits for the payment.")
 	t.world.Down.Store(true)
-	t.execute(orders.PlaceOrder{Order: "o-1", Email: "ada@example.com", Products: []domain.ProductID{"pen", "ink"}, Cents: 4200})
+	t.execute(orders.PlaceOrder{Order: "o-1", Email: "one@example.com", Products: []domain.ProductID{"pen", "ink"}, Cents: 4200})
 	t.showRow("TakePayment", "o-1", managed.Failed, 1)
 	t.showRow("ShipOrders", "o-1", managed.Pending, 0)
 
@@ -37,23 +37,23 @@ func (t *tour) tell() {
 	t.showEvents(domain.LineFulfilled{})
 	t.showRow("SendTrackingMail", "o-1", managed.Completed, 1)
 
-	t.say("Ada registers her address while the geocoder is down. After three attempts the domain is told.")
+	t.say("A customer registers an address while the geocoder is down. After three attempts the domain is told.")
 	t.world.Down.Store(true)
-	t.execute(dcb.Raise(domain.CustomerRegistered{Address: "1 Quay"}, domain.Customer.Tag("ada")))
-	t.showRow("GeocodeAddress", "ada:1 Quay", managed.Failed, 1)
+	t.execute(dcb.Raise(domain.CustomerRegistered{Address: "1 Quay"}, domain.Customer.Tag("c-1")))
+	t.showRow("GeocodeAddress", "c-1:1 Quay", managed.Failed, 1)
 	t.pass(10*time.Second, "GeocodeAddress")
-	t.showRow("GeocodeAddress", "ada:1 Quay", managed.Failed, 2)
+	t.showRow("GeocodeAddress", "c-1:1 Quay", managed.Failed, 2)
 	t.pass(20*time.Second, "GeocodeAddress")
-	t.showRow("GeocodeAddress", "ada:1 Quay", managed.Abandoned, 3)
+	t.showRow("GeocodeAddress", "c-1:1 Quay", managed.Abandoned, 3)
 	t.showEvents(domain.AddressUnresolvable{})
 
 	t.say("The geocoder is back, and an operator retries the item.")
 	t.world.Down.Store(false)
-	t.instruct(ops.Retry, "GeocodeAddress", "ada:1 Quay")
+	t.instruct(ops.Retry, "GeocodeAddress", "c-1:1 Quay")
 	t.showEvents(domain.AddressLocated{})
 
-	t.say("Bob's card is declined. That is an answer, so nothing is retried, and two hours later his order expires.")
-	t.execute(orders.PlaceOrder{Order: "o-2", Email: "bob@example.com", Products: []domain.ProductID{"desk"}, Cents: 250_000})
+	t.say("Another customer's card is declined. That is an answer, so nothing is retried, and two hours later the order expires.")
+	t.execute(orders.PlaceOrder{Order: "o-2", Email: "two@example.com", Products: []domain.ProductID{"desk"}, Cents: 250_000})
 	t.showEvents(domain.PaymentFailed{})
 	t.pass(orders.TimeToPay, "ExpireOrders")
 	t.showEvents(domain.OrderExpired{})

@@ -7,7 +7,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	// Output:
-	// Ada orders a pen and ink while the payment gateway is down. Shipping waits for the payment.
+	// A customer orders a pen and ink while the payment gateway is down. Shipping waits for the payment.
 	//    row    TakePayment          o-1          failed, attempt 1 of 5: connection refused
 	//    row    ShipOrders           o-1          pending
 	//
@@ -25,16 +25,16 @@ func Example() {
 	//    event  LineFulfilled        {"order":"o-1","product":"ink"}
 	//    row    SendTrackingMail     o-1          completed, attempt 1 of 3
 	//
-	// Ada registers her address while the geocoder is down. After three attempts the domain is told.
-	//    row    GeocodeAddress       ada:1 Quay   failed, attempt 1 of 3: connection refused
-	//    row    GeocodeAddress       ada:1 Quay   failed, attempt 2 of 3: connection refused
-	//    row    GeocodeAddress       ada:1 Quay   abandoned, attempt 3 of 3: connection refused
+	// A customer registers an address while the geocoder is down. After three attempts the domain is told.
+	//    row    GeocodeAddress       c-1:1 Quay   failed, attempt 1 of 3: connection refused
+	//    row    GeocodeAddress       c-1:1 Quay   failed, attempt 2 of 3: connection refused
+	//    row    GeocodeAddress       c-1:1 Quay   abandoned, attempt 3 of 3: connection refused
 	//    event  AddressUnresolvable  {"address":"1 Quay","reason":"connection refused"}
 	//
 	// The geocoder is back, and an operator retries the item.
 	//    event  AddressLocated       {"address":"1 Quay","latitude":51.22,"longitude":4.4}
 	//
-	// Bob's card is declined. That is an answer, so nothing is retried, and two hours later his order expires.
+	// Another customer's card is declined. That is an answer, so nothing is retried, and two hours later the order expires.
 	//    event  PaymentFailed        {"reason":"over the card's limit"}
 	//    event  OrderExpired         {}
 	//    row    ShipOrders           o-2          completed

@@ -52,7 +52,7 @@ func TestOnlyANamedOperatorOperates(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := workApp(t)
 		for mention, permit := range map[string]console.Permit{
-			"not operate": {Who: "bob"},
+			"not operate": {Who: "auditor"},
 			"Permit.Who":  {MayOperate: true},
 			"printable":   {Who: "eve\x1b[2J", MayOperate: true},
 			"200 bytes":   {Who: strings.Repeat("e", 201), MayOperate: true},

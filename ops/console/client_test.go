@@ -22,10 +22,10 @@ const (
 )
 
 func asAlice(*http.Request) (console.Permit, error) {
-	return console.Permit{Who: "alice", MayOperate: true}, nil
+	return console.Permit{Who: "on-call", MayOperate: true}, nil
 }
 
-func asReader(*http.Request) (console.Permit, error) { return console.Permit{Who: "bob"}, nil }
+func asReader(*http.Request) (console.Permit, error) { return console.Permit{Who: "auditor"}, nil }
 
 func behindToken(t testing.TB) console.Authorizer {
 	t.Helper()

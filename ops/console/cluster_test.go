@@ -73,7 +73,7 @@ func TestAClusterIsShownShrunkAndUnreadyWithoutAQuorum(t *testing.T) {
 		c.post(consoleapi.RouteRemovals, `{"member":"bank-3","reason":"disk died"}`)
 		return members() == 2
 	})
-	if logged := strings.Join(log.All(), ""); !strings.Contains(logged, `member=bank-3 by=alice reason="disk died"`) {
+	if logged := strings.Join(log.All(), ""); !strings.Contains(logged, `member=bank-3 by=on-call reason="disk died"`) {
 		t.Errorf("the log lacks who and why:\n%s", logged)
 	}
 

@@ -58,7 +58,7 @@ func skipAStalledEvent(browser context.Context, t *testing.T) {
 	eventually(t, "the event behind", func() bool { return len(apptest.Payloads[cardsBlocked](t, b)) > 0 })
 	apptest.Same(t, "reactions", apptest.Payloads[cardsBlocked](t, b), cardsBlocked{Account: "behind"})
 	apptest.Same(t, "instructions", apptest.Payloads[ops.Instruction](t, b),
-		ops.Instruction{Action: ops.Skip, Processor: "BlockCardsOfAccount", By: "alice", Reason: "blocked by phone", Event: poison.ID})
+		ops.Instruction{Action: ops.Skip, Processor: "BlockCardsOfAccount", By: "on-call", Reason: "blocked by phone", Event: poison.ID})
 }
 
 func noticeAHang(browser context.Context, t *testing.T) {
@@ -107,7 +107,7 @@ func markupStaysText(browser context.Context, t *testing.T) {
 
 func updatesLeaveWorkAlone(browser context.Context, t *testing.T) {
 	b := startBank(t, apptest.NewStore(t))
-	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "ExecuteTransfer", By: "bob", Reason: "gateway upgrade"}))
+	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "ExecuteTransfer", By: "auditor", Reason: "gateway upgrade"}))
 	p := openTab(browser, t, b.App, asAlice)
 	p.visit("")
 	p.see("h1", "1 of 5")
@@ -122,7 +122,7 @@ func updatesLeaveWorkAlone(browser context.Context, t *testing.T) {
 	p.press(".incident summary", "AccountFrozen")
 	p.press(".incident button", "Restart")
 	p.write("upgrade is ")
-	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "Balances", By: "bob", Reason: "meanwhile"}))
+	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "Balances", By: "auditor", Reason: "meanwhile"}))
 	p.see(".incident", "meanwhile")
 	p.write("done\r")
 	p.see("tr", "upgrade is done")
@@ -167,7 +167,7 @@ func giveEveryInstruction(browser context.Context, t *testing.T) {
 		p.press("main button", step.button)
 		p.write("why " + step.button + "\r")
 		p.see("tr", "why "+step.button)
-		want = append(want, ops.Instruction{Action: step.action, Processor: step.processor, By: "alice", Reason: "why " + step.button})
+		want = append(want, ops.Instruction{Action: step.action, Processor: step.processor, By: "on-call", Reason: "why " + step.button})
 	}
 	apptest.Same(t, "instructions", apptest.Payloads[ops.Instruction](t, b), want...)
 
@@ -214,7 +214,7 @@ func browseEvents(browser context.Context, t *testing.T) {
 func readOnly(browser context.Context, t *testing.T) {
 	p := openTab(browser, t, startBank(t, apptest.NewStore(t)).App, asReader)
 	p.visit("processor?name=ExecuteTransfer")
-	p.see(".session", "bob, read only")
+	p.see(".session", "auditor, read only")
 	p.see("button:disabled", "Stop")
 	p.await(`!document.querySelector('main button:enabled')`)
 
@@ -226,10 +226,10 @@ func signIn(browser context.Context, t *testing.T) {
 	b := startBank(t, apptest.NewStore(t))
 	p := openTab(browser, t, b.App, behindToken(t))
 	// Chromium answers the challenge with these, in place of the prompt that a test cannot reach.
-	run(p, chromedp.Navigate(strings.Replace(p.server.URL, "//", "//carol:"+secret+"@", 1)+"/ops/#/processor?name=Balances"))
+	run(p, chromedp.Navigate(strings.Replace(p.server.URL, "//", "//night-shift:"+secret+"@", 1)+"/ops/#/processor?name=Balances"))
 	p.press("button", "Rebuild")
 	p.write("\r")
-	p.see("tr", "carol")
+	p.see("tr", "night-shift")
 }
 
 func removeAMember(browser context.Context, t *testing.T) {

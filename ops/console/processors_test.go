@@ -20,14 +20,14 @@ func TestAnInstructionIsStoredUnderTheAuthorizersName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := workApp(t)
 		c := connect(t, app.App, asAlice)
-		want := ops.Instruction{Action: ops.Stop, Processor: "Work", By: "alice", Reason: "maintenance"}
+		want := ops.Instruction{Action: ops.Stop, Processor: "Work", By: "on-call", Reason: "maintenance"}
 		apptest.Equal(t, "answer", answered[ops.Instruction](t, http.StatusOK, c.post(consoleapi.RouteInstructions, stopWork)), want)
 		apptest.Same(t, "stored", apptest.Payloads[ops.Instruction](t, app), want)
 
 		status := answered[consoleapi.Status](t, http.StatusOK, c.get(consoleapi.RouteStatus))
 		apptest.Equal(t, "head", status.Head, 1)
 		apptest.Same(t, "streams", status.Streams, dcb.DomainStream, dcb.SystemStream)
-		apptest.Equal(t, "stoppage", *status.Processors[1].StoppedBy, ops.Stoppage{By: "alice", Reason: "maintenance", At: status.Now})
+		apptest.Equal(t, "stoppage", *status.Processors[1].StoppedBy, ops.Stoppage{By: "on-call", Reason: "maintenance", At: status.Now})
 	})
 }
 

@@ -13,9 +13,9 @@ import (
 func ofOrder(event dcb.Payload) dcb.Payload { return dulytest.Tagged(event, domain.Order.Tag("o-1")) }
 
 var (
-	placed  = ofOrder(domain.OrderPlaced{Email: "ada@example.com"})
+	placed  = ofOrder(domain.OrderPlaced{Email: "one@example.com"})
 	paid    = ofOrder(domain.OrderPaid{})
-	shipped = ofOrder(domain.OrderShipped{Email: "ada@example.com"})
+	shipped = ofOrder(domain.OrderShipped{Email: "one@example.com"})
 )
 
 func shipping(t testing.TB) *dulytest.ManagedTest[domain.OrderID] {

@@ -16,7 +16,7 @@ func TestAnOrderIsChargedAndMailedOnceWhereverTheShopCrashes(t *testing.T) {
 	dulytest.CheckCrashes(t, func(t testing.TB) {
 		world := &simulated.World{}
 		dulytest.App(t, shop.Config(shop.Outside{Gateway: world, Mailer: world, Geocoder: world})).
-			When(orders.PlaceOrder{Order: "o-1", Email: "ada@example.com", Products: []domain.ProductID{"pen"}, Cents: 300}).
+			When(orders.PlaceOrder{Order: "o-1", Email: "one@example.com", Products: []domain.ProductID{"pen"}, Cents: 300}).
 			WhenTimePasses(time.Minute).
 			ThenRows("FulfilLines", managed.Completed, "o-1:pen").
 			ThenRows("SendTrackingMail", managed.Completed, "o-1").

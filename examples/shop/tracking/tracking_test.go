@@ -26,13 +26,13 @@ func (m *fakeMailer) SendTracking(ctx context.Context, to string, _ domain.Order
 	return m.err
 }
 
-var shipped = dulytest.Tagged(domain.OrderShipped{Email: "ada@example.com"}, domain.Order.Tag("o-1"))
+var shipped = dulytest.Tagged(domain.OrderShipped{Email: "one@example.com"}, domain.Order.Tag("o-1"))
 
 func TestAnOrderGetsOneMailWhateverIsRepeated(t *testing.T) {
 	dulytest.CheckCrashes(t, func(t testing.TB) {
 		mailer := &fakeMailer{sent: map[string]string{}}
 		dulytest.Managed(t, newList(mailer)).
-			Given(shipped).WhenSettled().ThenNoEvents().ThenItem("o-1", mail{To: "ada@example.com", Order: "o-1"}).
+			Given(shipped).WhenSettled().ThenNoEvents().ThenItem("o-1", mail{To: "one@example.com", Order: "o-1"}).
 			Given(shipped).WhenSettled().ThenRow("o-1", managed.Completed, 1)
 		if len(mailer.sent) != 1 {
 			t.Errorf("sent %v, want one mail", mailer.sent)
