@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -40,11 +41,11 @@ type gatewayFlags struct {
 	RetryDelay time.Duration `default:"5s" help:"First wait after a declined transfer or an outage. It doubles."`
 }
 
-func (f gatewayFlags) config() (config bank.Config, err error) {
+func (f gatewayFlags) config(db string) (config bank.Config, err error) {
 	if f.RetryDelay <= 0 || f.RetryDelay > 24*time.Hour {
 		return config, fmt.Errorf("--retry-delay must be above 0 and at most 24h, not %s", f.RetryDelay)
 	}
-	config = bank.Config{Gateway: &gateway.Simulator{}, RetryDelay: f.RetryDelay}
+	config = bank.Config{Gateway: &gateway.Simulator{}, RetryDelay: f.RetryDelay, SnapshotDir: filepath.Clean(db) + "-snapshots"}
 	if f.Gateway != "" {
 		config.Gateway, err = gateway.NewHTTP(f.Gateway)
 	}

@@ -27,7 +27,7 @@ type report struct {
 }
 
 func (c runCommand) Run(ctx context.Context) error {
-	config, err := c.config()
+	config, err := c.config(c.DB)
 	if err != nil {
 		return err
 	}

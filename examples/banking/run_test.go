@@ -31,6 +31,9 @@ func TestRunningAFileAgainRepeatsNothing(t *testing.T) {
 		for i := range heads {
 			checkFigures(t, start(t, "run", "--db", db, w.path).succeeds(), w.want)
 			heads[i] = waitPast(t, db, -1)
+			if snapshots, _ := filepath.Glob(filepath.Join(db+"-snapshots", "Summary-*")); len(snapshots) != 1 {
+				t.Errorf("the run left the snapshots %q, want one of the summary", snapshots)
+			}
 		}
 		if heads[0] != heads[1] {
 			t.Errorf("the second run took the log from position %d to %d", heads[0], heads[1])

@@ -27,7 +27,7 @@ type serveCommand struct {
 }
 
 func (c serveCommand) Run(ctx context.Context) error {
-	config, err := c.config()
+	config, err := c.config(c.DB)
 	if err != nil {
 		return err
 	}

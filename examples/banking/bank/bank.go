@@ -14,11 +14,16 @@ import (
 	"github.com/duly-go/duly/readmodel"
 )
 
+// foldsVersion goes up whenever a fold would give another state for the same events.
+const foldsVersion = 1
+
 // Config says how a bank pays.
 type Config struct {
 	Gateway transfers.Gateway
 	// RetryDelay is the first wait after a decline or an outage. The default is 5s.
 	RetryDelay time.Duration
+	// SnapshotDir, if set, is a folder for snapshots, which make a start quick.
+	SnapshotDir string
 	// App is passed on to Duly, with the bank's features and adapters added.
 	App duly.Config
 }
@@ -47,13 +52,18 @@ func wire(config Config) (*Bank, duly.Config) {
 		DeadLetters: transfers.NewDeadLetters(),
 		Summary:     readmodel.NewPublishing("Summary", summaryFold),
 	}
+	var snapshots readmodel.Snapshots
+	if config.SnapshotDir != "" {
+		snapshots = readmodel.Snapshots{Dir: config.SnapshotDir, Version: foldsVersion}
+	}
+	b.Balances.Snapshots, b.DeadLetters.Snapshots, b.Summary.Snapshots = snapshots, snapshots, snapshots
 	app := config.App
 	app.Name = cmp.Or(app.Name, "banking")
 	app.Streams = slices.Concat(app.Streams, []string{requestStream})
 	app.Adapters = slices.Concat(app.Adapters, []duly.Adapter{duly.Bind(config.Gateway)})
 	app.Features = slices.Concat(app.Features, []duly.Feature{
 		accounts.Feature(b.Balances),
-		transfers.Feature(b.DeadLetters, cmp.Or(config.RetryDelay, 5*time.Second)),
+		transfers.Feature(b.DeadLetters, cmp.Or(config.RetryDelay, 5*time.Second), snapshots),
 		cards.Configure,
 		func(builder *duly.Builder) { builder.Add(b.Summary) },
 	})

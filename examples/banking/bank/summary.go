@@ -62,3 +62,6 @@ func (t Total) String() string { return t.sum.String() }
 
 // MarshalJSON writes the total as a number.
 func (t Total) MarshalJSON() ([]byte, error) { return t.sum.MarshalJSON() }
+
+// UnmarshalJSON reads it back, from a snapshot.
+func (t *Total) UnmarshalJSON(data []byte) error { return t.sum.UnmarshalJSON(data) }

@@ -10,6 +10,7 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/examples/banking/domain"
 	"github.com/duly-go/duly/ops"
+	"github.com/duly-go/duly/readmodel"
 	"github.com/duly-go/duly/testing/dulytest"
 )
 
@@ -39,7 +40,7 @@ func (g *fakeGateway) Execute(ctx context.Context, to string, _ int64, key strin
 }
 
 func automationWith(t testing.TB, gateway Gateway) *dulytest.AutomationTest[domain.TransferID, transfer] {
-	return dulytest.Automation(t, newAutomation(gateway, 5*time.Second))
+	return dulytest.Automation(t, newAutomation(gateway, 5*time.Second, readmodel.Snapshots{}))
 }
 
 func deferred(attempt int, due time.Duration) domain.TransferAttemptFailed {
@@ -51,7 +52,7 @@ func abandoned(reason string, attempts int) domain.TransferAbandoned {
 }
 
 func TestARedeliveredTransferIsRecordedOnce(t *testing.T) {
-	dulytest.Automation(t, newAutomation(&fakeGateway{}, time.Second)).
+	dulytest.Automation(t, newAutomation(&fakeGateway{}, time.Second, readmodel.Snapshots{})).
 		Given(domain.TransferRequested{Transfer: t1, Account: a1, To: "BE12", Cents: 100}).
 		WhenBatchRuns().ThenEvents(domain.TransferExecuted{Transfer: t1, Account: a1, Cents: 100, Reference: "GW-1"}).
 		WhenItemsAreRedelivered().ThenItemsHandled(1).ThenNoEvents()

@@ -17,15 +17,16 @@ const gatewayPatience = 30 * time.Second
 
 // Feature adds the automation and the dead-letter view to an app, which must
 // bind a [Gateway]. The waits after a decline or an outage start at retryDelay.
-func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration) duly.Feature {
+func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration, snapshots readmodel.Snapshots) duly.Feature {
 	return func(b *duly.Builder) {
-		b.Add(newAutomation(duly.Port[Gateway](b), retryDelay), deadLetters)
+		b.Add(newAutomation(duly.Port[Gateway](b), retryDelay, snapshots), deadLetters)
 	}
 }
 
-func newAutomation(gateway Gateway, retryDelay time.Duration) *automation.Automation[domain.TransferID, transfer] {
+func newAutomation(gateway Gateway, retryDelay time.Duration, snapshots readmodel.Snapshots) *automation.Automation[domain.TransferID, transfer] {
 	x := executor{gateway: gateway, retryDelay: retryDelay}
 	list := automation.NewTodoList("TransfersToExecute", transfersToExecute)
+	list.Snapshots = snapshots
 	execute := automation.New("ExecuteTransfer", list, x.handle)
 	execute.OnFailure = x.onFailure
 	execute.HandleTimeout = gatewayPatience
