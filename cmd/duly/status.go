@@ -98,7 +98,11 @@ func troubleOf(p ops.Status, now time.Time, source string) (lines []string) {
 		if failure.Item != "" {
 			where = " on item " + failure.Item
 		}
-		lines = append(lines, fmt.Sprintf("last failed %s ago%s: %s", age(failure.At, now), where, failure.Error))
+		cause := ": " + failure.Error
+		if p.StoppedBy != nil && p.StoppedBy.Reason == failure.Error {
+			cause = "" // it stopped itself, and the line above says why
+		}
+		lines = append(lines, fmt.Sprintf("last failed %s ago%s%s", age(failure.At, now), where, cause))
 	}
 	if p.ItemsStuck > 0 {
 		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name)+source)

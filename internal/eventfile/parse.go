@@ -59,6 +59,9 @@ func parse(line []byte) (Event, error) {
 // splitFields keeps the names' case, their repeats and the values' bytes, all of
 // which decoding into a struct or a map would lose.
 func splitFields(line []byte) ([]field, error) {
+	if bytes.HasPrefix(line, []byte("SQLite format 3\x00")) {
+		return nil, errors.New("it begins a store or a backup, not an export: use `duly restore`, or import what `duly export` makes of it")
+	}
 	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 		return nil, errors.New("it is not text in UTF-8: save the file as UTF-8, uncompressed")
 	}

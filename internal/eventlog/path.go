@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/duly-go/duly/internal/mistake"
 )
 
 const smallestDatabase = 512
@@ -15,15 +17,15 @@ const smallestDatabase = 512
 // checkPath returns the absolute form of a path at which a store can be.
 func checkPath(path string) (string, error) {
 	if path == "" || path == ":memory:" {
-		return "", errors.New(`a store is a file: give its path, such as "app.db"`)
+		return "", mistake.Errorf(`a store is a file: give its path, such as "app.db"`)
 	}
 	folder, name := filepath.Split(path)
 	folder, err := realFolder(folder + ".")
 	if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "file:") {
-		return "", errors.New(`it looks like a URI: give its path, such as "app.db"`)
+		return "", mistake.Errorf(`it looks like a URI: give its path, such as "app.db"`)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", errors.New("its folder does not exist: create the folder first")
+		return "", mistake.Errorf("its folder does not exist: create the folder first")
 	}
 	if err != nil {
 		return "", fmt.Errorf("its folder cannot be used: %w", err)
@@ -36,7 +38,7 @@ func checkPath(path string) (string, error) {
 	case err != nil:
 		return "", err
 	case info.IsDir():
-		return "", errors.New(`it is a folder: name a file in it, such as "app.db"`)
+		return "", mistake.Errorf(`it is a folder: name a file in it, such as "app.db"`)
 	case !info.Mode().IsRegular(), info.Size() > 0 && info.Size() < smallestDatabase:
 		return "", errForeign // SQLite would take a file of one byte for empty.
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"github.com/duly-go/duly/dcb"
 )
 
 // CopyTo writes the file as it is now to a missing or empty file. Writes go on meanwhile.
@@ -53,7 +55,7 @@ func CopyIdle(ctx context.Context, from, to string) error {
 		}
 	}
 	if faultOf(err) == faultBusy {
-		return errors.New("the file is in use: stop every process that has it open")
+		return dcb.Reject("the file is in use: stop every process that has it open")
 	} else if err != nil {
 		return explain(err)
 	}

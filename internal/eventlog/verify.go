@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/mistake"
 )
 
 const maxProblems = 100
@@ -31,6 +33,8 @@ func Verify(ctx context.Context, path string, meter Meter) (Contents, error) {
 	switch {
 	case ctx.Err() != nil:
 		return Contents{}, ctx.Err()
+	case errors.Is(err, errForeign) && beginsLikeExport(path):
+		return Contents{}, mistake.Errorf("%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
 	case errors.Is(err, errForeign), errors.Is(err, errBlank):
 		v.fault("it is not a Duly store or backup, or its beginning is destroyed")
 	case errors.Is(explain(err), errDamaged):
@@ -42,6 +46,19 @@ func Verify(ctx context.Context, path string, meter Meter) (Contents, error) {
 		return Contents{}, &DamageError{Problems: v.problems}
 	}
 	return contents, nil
+}
+
+func beginsLikeExport(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false // opening a pipe would wait
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, smallestDatabase))
+	return strings.HasPrefix(strings.TrimLeft(string(start), "\ufeff \t\r\n"), `{"`)
 }
 
 type verifier struct {

@@ -28,13 +28,15 @@ func LoadCredentials(dir, node string) (*Credentials, error) {
 	path := authorityFiles(dir).certificate()
 	authority, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("load the certificate authority: %w", err)
+		return nil, fmt.Errorf("load the certificate authority: %w: copy it from where `duly cluster certs` made the certificates", err)
 	}
 	credentials := &Credentials{Authority: x509.NewCertPool()}
 	if !credentials.Authority.AppendCertsFromPEM(authority) {
 		return nil, fmt.Errorf("%s holds no PEM certificate: copy it again from where the certificates were made", path)
 	}
-	if credentials.Certificate, err = nodeFiles(dir, node).load(); err != nil {
+	if credentials.Certificate, err = nodeFiles(dir, node).load(); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%w: run `duly cluster certs --dir DIR %s` where authority.key is kept, and copy the node's two files here", err, node)
+	} else if err != nil {
 		return nil, err
 	}
 	if err := credentials.check(node); err != nil {

@@ -12,7 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/internal/mistake"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -48,7 +50,7 @@ func newIdentity(name string) identity {
 
 func (i identity) checkName(config Config) error {
 	if name := nameOf(i.ID); name != config.Node {
-		return fmt.Errorf("%s is the folder of node %s: give each node its own", config.Dir, name)
+		return mistake.Errorf("%s is the folder of node %s: give each node its own", config.Dir, name)
 	}
 	return nil
 }
@@ -70,7 +72,7 @@ type folder struct {
 // hasNode reports whether dir is a node's folder, as against a place for a new one.
 func hasNode(dir string) (bool, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return false, fmt.Errorf("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
+		return false, mistake.Errorf("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
 	}
 	if exists(filepath.Join(dir, raftFile)) {
 		return true, nil
@@ -80,11 +82,13 @@ func hasNode(dir string) (bool, error) {
 
 func checkNoEvents(dir string) error {
 	if exists(filepath.Join(dir, eventsFile)) {
-		return fmt.Errorf("%s holds %s without the %s that goes with it: give the node an empty folder to join anew, or use `duly cluster import` to found a cluster from that file",
+		return dcb.Reject("%s holds %s without the %s that goes with it: give the node an empty folder to join anew, or use `duly cluster import` to found a cluster from that file",
 			dir, eventsFile, raftFile)
 	}
 	return nil
 }
+
+var errInUse = errors.New("in use by a running node")
 
 // openFolder leaves the identity zero in a new folder.
 func openFolder(ctx context.Context, config Config) (*folder, error) {
@@ -98,7 +102,7 @@ func openFolder(ctx context.Context, config Config) (*folder, error) {
 		BoltOptions:             &bbolt.Options{Timeout: 200 * time.Millisecond, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("the folder %s is in use by a running node: stop that, or give this node its own folder", config.Dir)
+		return nil, dcb.Reject("the folder %s is %w: stop that, or give this node its own folder", config.Dir, errInUse)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

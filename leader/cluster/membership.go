@@ -77,8 +77,8 @@ func (n *Node) reshape(ctx context.Context, done string, id raft.ServerID, chang
 }
 
 // RemoveMember takes a node out of the cluster for good, whether it is running or
-// not. It can come back only with an empty folder. The removal is refused if most
-// of the remaining voters would be down, and needs a quorum.
+// not. It can come back only with an empty folder. The removal needs a quorum, and is
+// refused with [dcb.ErrRejected] if most of the remaining voters would be down.
 //
 // To replace a node there is no need for it: start an empty one of the same name.
 func (n *Node) RemoveMember(ctx context.Context, name string) error {
@@ -104,7 +104,7 @@ func (n *Node) RemoveMember(ctx context.Context, name string) error {
 	case err != nil:
 		return n.giveUp(ctx, dcb.ErrOutcomeUnknown, err)
 	case objection != "":
-		return fmt.Errorf("%w: cannot remove node %s: %s", dcb.ErrInvalid, name, objection)
+		return dcb.Reject("cannot remove node %s: %s", name, objection)
 	case member.ID != n.id:
 		_ = n.catchUp(bounded) // only so that this node's status shows it
 	}

@@ -126,7 +126,7 @@ func TestRemoveMember(t *testing.T) {
 	b := f.node("b")
 	wantError(t, b.RemoveMember(f.ctx, "x"), dcb.ErrInvalid, `no member "x"`, `["a" "b" "c"]`)
 	f.close("c")
-	wantError(t, b.RemoveMember(f.ctx, "a"), dcb.ErrInvalid, "only 1 of the 2 other voters are up")
+	wantError(t, b.RemoveMember(f.ctx, "a"), dcb.ErrRejected, "only 1 of the 2 other voters are up")
 	f.start("c")
 	f.awaitVoters(3)
 
@@ -146,7 +146,7 @@ func TestRemoveMember(t *testing.T) {
 
 	f.must(f.node("c").RemoveMember(f.ctx, "c")) // itself
 	f.close("c")
-	wantError(t, b.RemoveMember(f.ctx, "b"), dcb.ErrInvalid, "the only voter")
+	wantError(t, b.RemoveMember(f.ctx, "b"), dcb.ErrRejected, "the only voter")
 	wantEqual(t, "the position of the first event", f.append("b", note("alone")).Position, 1)
 	if members := f.status("b").Members; !slices.EqualFunc(members, []string{"b"}, func(m ops.ClusterMember, name string) bool { return m.Name == name }) {
 		t.Errorf("the members are %+v", members)

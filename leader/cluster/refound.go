@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/internal/mistake"
 	"github.com/hashicorp/raft"
 )
 
@@ -35,7 +37,7 @@ func importFile(ctx context.Context, config Config, file string) error {
 	}
 	defer f.Close()
 	if f.identity().ID != "" {
-		return fmt.Errorf("%s is already the folder of node %s: import into an empty one", config.Dir, nameOf(f.identity().ID))
+		return dcb.Reject("%s is already the folder of node %s: import into an empty one", config.Dir, nameOf(f.identity().ID))
 	}
 	if err = eventlog.CopyIdle(ctx, file, f.eventsPath()); err == nil {
 		err = foundOnCopy(ctx, f, config)
@@ -77,14 +79,16 @@ func recoverFolder(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
-	errEmpty := errors.New("it is not the folder of a cluster's member: choose a node that has one")
+	errEmpty := mistake.Errorf("it is not the folder of a cluster's member: choose a node that has one")
 	if existing, err := hasNode(config.Dir); err != nil {
 		return err
 	} else if !existing {
 		return errEmpty
 	}
 	f, err := openFolder(ctx, config)
-	if err != nil {
+	if errors.Is(err, errInUse) {
+		return dcb.Reject("it is %w: stop it first", errInUse)
+	} else if err != nil {
 		return err
 	}
 	defer f.Close()
@@ -104,7 +108,7 @@ func recoverFolder(ctx context.Context, config Config) error {
 	}
 	defer events.Close()
 	if state.Applied < f.marker().Index {
-		return fmt.Errorf("its %s is older than its raft log: choose another node, or use `duly cluster import` on the newest file there is", eventsFile)
+		return dcb.Reject("its %s is older than its raft log: choose another node, or use `duly cluster import` on the newest file there is", eventsFile)
 	}
 	// What this node does not know to be committed may still have been acknowledged.
 	for index := state.Applied + 1; index <= last; index++ {
