@@ -80,12 +80,16 @@ func (c importCommand) Run(ctx context.Context) error {
 type recoverCommand struct {
 	DB string `required:"" placeholder:"DIR" help:"The surviving node's folder."`
 	nodeFlags
+	AcceptLoss bool `help:"Confirm that writes which had not reached this node are lost, acknowledged or not."`
 }
 
 func (c recoverCommand) Run(ctx context.Context) error {
 	config, err := c.nodeConfig(c.DB)
 	if err != nil {
 		return err
+	}
+	if !c.AcceptLoss {
+		return fmt.Errorf("node %s may lack acknowledged writes, which would be lost: keep the other nodes down, check that none has more events, then add --accept-loss", c.Node)
 	}
 	return c.founded(cluster.Recover(ctx, config))
 }
