@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/duly-go/duly/internal/mistake"
 )
 
 const smallestDatabase = 512
@@ -17,15 +15,15 @@ const smallestDatabase = 512
 // checkPath returns the absolute form of a path at which a store can be.
 func checkPath(path string) (string, error) {
 	if path == "" || path == ":memory:" {
-		return "", mistake.Errorf(`a store is a file: give its path, such as "app.db"`)
+		return "", Mistake(`a store is a file: give its path, such as "app.db"`)
 	}
 	folder, name := filepath.Split(path)
 	folder, err := realFolder(folder + ".")
 	if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "file:") {
-		return "", mistake.Errorf(`it looks like a URI: give its path, such as "app.db"`)
+		return "", Mistake(`it looks like a URI: give its path, such as "app.db"`)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", mistake.Errorf("its folder does not exist: create the folder first")
+		return "", Mistake("its folder does not exist: create the folder first")
 	}
 	if err != nil {
 		return "", fmt.Errorf("its folder cannot be used: %w", err)
@@ -38,7 +36,7 @@ func checkPath(path string) (string, error) {
 	case err != nil:
 		return "", err
 	case info.IsDir():
-		return "", mistake.Errorf(`it is a folder: name a file in it, such as "app.db"`)
+		return "", Mistake(`it is a folder: name a file in it, such as "app.db"`)
 	case !info.Mode().IsRegular(), info.Size() > 0 && info.Size() < smallestDatabase:
 		return "", errForeign // SQLite would take a file of one byte for empty.
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/mistake"
 )
 
 const maxProblems = 100
@@ -34,7 +33,7 @@ func Verify(ctx context.Context, path string, meter Meter) (Contents, error) {
 	case ctx.Err() != nil:
 		return Contents{}, ctx.Err()
 	case errors.Is(err, errForeign) && beginsLikeExport(path):
-		return Contents{}, mistake.Errorf("%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
+		return Contents{}, Mistake("%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
 	case errors.Is(err, errForeign), errors.Is(err, errBlank):
 		v.fault("it is not a Duly store or backup, or its beginning is destroyed")
 	case errors.Is(explain(err), errDamaged):

@@ -14,7 +14,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/duly-go/duly/internal/mistake"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 // WriteCertificates issues a certificate to each of the named nodes, as the
@@ -25,7 +25,7 @@ import (
 // A node needs its own two files and authority.pem. Keep authority.key elsewhere.
 func WriteCertificates(dir string, nodes ...string) error {
 	if len(nodes) == 0 {
-		return mistake.Errorf("name at least one node to write a certificate for")
+		return eventlog.Mistake("name at least one node to write a certificate for")
 	}
 	for _, node := range nodes {
 		if err := checkNodeName(node); err != nil {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/duly-go/duly/internal/mistake"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 // Config describes one node. Node, Peers and Dir are required.
@@ -57,10 +57,10 @@ func ParsePeers(list string) (map[string]string, error) {
 		name, address, found := strings.Cut(item, "=")
 		name, address = strings.TrimSpace(name), strings.TrimSpace(address)
 		if !found {
-			return nil, mistake.Errorf("peer %q is not NAME=HOST:PORT: separate the peers with commas", item)
+			return nil, eventlog.Mistake("peer %q is not NAME=HOST:PORT: separate the peers with commas", item)
 		}
 		if _, repeated := peers[name]; repeated {
-			return nil, mistake.Errorf("peer %q is listed twice: give each node its own name", name)
+			return nil, eventlog.Mistake("peer %q is listed twice: give each node its own name", name)
 		}
 		peers[name] = address
 	}
@@ -85,15 +85,15 @@ func (c Config) check() error {
 	}
 	switch {
 	case c.Peers[c.Node] == "":
-		return mistake.Errorf("the peer list names %q but not this node: add %s=HOST:PORT to it", c.peerNames(), c.Node)
+		return eventlog.Mistake("the peer list names %q but not this node: add %s=HOST:PORT to it", c.peerNames(), c.Node)
 	case c.Dir == "":
-		return mistake.Errorf("Config.Dir is empty: name a folder for this node's files")
+		return eventlog.Mistake("Config.Dir is empty: name a folder for this node's files")
 	case c.Timeout < 0:
-		return mistake.Errorf("Config.Timeout is negative: leave it out for the default")
+		return eventlog.Mistake("Config.Timeout is negative: leave it out for the default")
 	case c.ElectionTimeout < 10*time.Millisecond:
-		return mistake.Errorf("Config.ElectionTimeout of %s is under 10ms: leave it out for the default", c.ElectionTimeout)
+		return eventlog.Mistake("Config.ElectionTimeout of %s is under 10ms: leave it out for the default", c.ElectionTimeout)
 	case c.TLS != nil && c.Insecure:
-		return mistake.Errorf("Config.TLS and Config.Insecure are both set: choose one")
+		return eventlog.Mistake("Config.TLS and Config.Insecure are both set: choose one")
 	case c.TLS != nil:
 		return c.TLS.check(c.Node)
 	}
@@ -112,7 +112,7 @@ func (c Config) permit(address string) error {
 	if c.TLS != nil || c.Insecure || host == "localhost" || ip.IsLoopback() {
 		return nil
 	}
-	return mistake.Errorf("%q is not a loopback address, so the nodes need mutual TLS: set Config.TLS, or Config.Insecure on a network that you trust", address)
+	return eventlog.Mistake("%q is not a loopback address, so the nodes need mutual TLS: set Config.TLS, or Config.Insecure on a network that you trust", address)
 }
 
 func (c Config) peerNames() []string { return slices.Sorted(maps.Keys(c.Peers)) }
@@ -134,7 +134,7 @@ var nodeName = regexp.MustCompile(`^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$`)
 
 func checkNodeName(name string) error {
 	if len(name) > 63 || !nodeName.MatchString(name) {
-		return mistake.Errorf("%.80q cannot be a node's name: use 1 to 63 letters and digits, with single dots, hyphens or underscores between them", name)
+		return eventlog.Mistake("%.80q cannot be a node's name: use 1 to 63 letters and digits, with single dots, hyphens or underscores between them", name)
 	}
 	return nil
 }
@@ -148,14 +148,14 @@ func checkPeers(peers map[string]string) error {
 		address := peers[name]
 		host, port, _ := net.SplitHostPort(address)
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
-			return mistake.Errorf("the address %q of peer %s is not HOST:PORT with a port from 1 to 65535", address, name)
+			return eventlog.Mistake("the address %q of peer %s is not HOST:PORT with a port from 1 to 65535", address, name)
 		}
 		if other, taken := byAddress[address]; taken {
-			return mistake.Errorf("peers %s and %s both have the address %q: give each its own", other, name, address)
+			return eventlog.Mistake("peers %s and %s both have the address %q: give each its own", other, name, address)
 		}
 		// A certificate's name matches in either case.
 		if other, taken := byFoldedName[strings.ToLower(name)]; taken {
-			return mistake.Errorf("the names of peers %s and %s differ only in case: rename one", other, name)
+			return eventlog.Mistake("the names of peers %s and %s differ only in case: rename one", other, name)
 		}
 		byAddress[address], byFoldedName[strings.ToLower(name)] = name, name
 	}

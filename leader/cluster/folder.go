@@ -14,7 +14,6 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
-	"github.com/duly-go/duly/internal/mistake"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -50,7 +49,7 @@ func newIdentity(name string) identity {
 
 func (i identity) checkName(config Config) error {
 	if name := nameOf(i.ID); name != config.Node {
-		return mistake.Errorf("%s is the folder of node %s: give each node its own", config.Dir, name)
+		return eventlog.Mistake("%s is the folder of node %s: give each node its own", config.Dir, name)
 	}
 	return nil
 }
@@ -72,7 +71,7 @@ type folder struct {
 // hasNode reports whether dir is a node's folder, as against a place for a new one.
 func hasNode(dir string) (bool, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return false, mistake.Errorf("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
+		return false, eventlog.Mistake("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
 	}
 	if exists(filepath.Join(dir, raftFile)) {
 		return true, nil

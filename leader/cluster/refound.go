@@ -8,7 +8,6 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
-	"github.com/duly-go/duly/internal/mistake"
 	"github.com/hashicorp/raft"
 )
 
@@ -79,7 +78,7 @@ func recoverFolder(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
-	errEmpty := mistake.Errorf("it is not the folder of a cluster's member: choose a node that has one")
+	errEmpty := eventlog.Mistake("it is not the folder of a cluster's member: choose a node that has one")
 	if existing, err := hasNode(config.Dir); err != nil {
 		return err
 	} else if !existing {
