@@ -39,7 +39,7 @@ func (p plan[V]) checked(r *processor.Registry, name string) plan[V] {
 	p.maxAttempts = cmp.Or(p.maxAttempts, defaultMaxAttempts)
 	p.heartbeat = cmp.Or(max(p.heartbeat, 0), defaultHeartbeat)
 	if p.backoff == nil {
-		p.backoff = automation.Backoff(10*time.Second, 5*time.Minute)
+		p.backoff = defaultBackoff
 	}
 	return p
 }
@@ -58,9 +58,15 @@ func (p plan[V]) settings() map[string]string {
 }
 
 // delay is the wait after a failed attempt. It is never zero, so that the loop
-// sees the item as deferred.
-func (p plan[V]) delay(failures int, cause error) time.Duration {
-	return max(p.backoff(failures, cause), time.Millisecond)
+// sees the item as deferred. If Backoff panics, it is the default's, with the panic.
+func (p plan[V]) delay(failures int, cause error) (time.Duration, error) {
+	wait := defaultBackoff(failures, cause)
+	err := processor.Guard(func() error { wait = p.backoff(failures, cause); return nil })
+	return max(wait, time.Millisecond), err
+}
+
+func defaultBackoff(failures int, cause error) time.Duration {
+	return automation.Backoff(10*time.Second, 5*time.Minute)(failures, cause)
 }
 
 // Silent is the OnExhausted of a list whose abandoned row is record enough.

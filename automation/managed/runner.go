@@ -143,5 +143,6 @@ func (r *runner[V]) pause(failures int, cause error) time.Duration {
 	if isOutage(cause) || errors.Is(cause, dcb.ErrConflict) {
 		return processor.Turn{Failures: failures - 1}.Fail(cause).Delay
 	}
-	return r.plan.delay(failures, cause)
+	wait, _ := r.plan.delay(failures, cause) // the rows of failed attempts show a panic
+	return wait
 }

@@ -120,7 +120,11 @@ func (t *task[V]) stillOpen(ctx context.Context) error {
 func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error {
 	attempt.Calls, attempt.LastError, attempt.DueAt = 0, clip(cause), time.Time{}
 	if attempt.Attempts < t.entry.maxAttempts {
-		attempt.DueAt = t.now().Add(t.plan.delay(attempt.Attempts, cause))
+		wait, err := t.plan.delay(attempt.Attempts, cause)
+		if err != nil {
+			attempt.LastError += "; the default wait applies, since Backoff failed: " + clip(err)
+		}
+		attempt.DueAt = t.now().Add(wait)
 	}
 	err := t.record(ctx, itemFailed, attempt, nil)
 	if err == nil && t.exhausted() {
