@@ -29,7 +29,7 @@ type OrderPaid struct {
 // EventType implements dcb.Payload.
 func (OrderPaid) EventType() string { return "OrderPaid" }
 
-// PaymentFailed says that the gateway declined, or never answered.
+// PaymentFailed says that the gateway declined, so no money was taken.
 type PaymentFailed struct {
 	ofOrder
 	Reason string `json:"reason"`

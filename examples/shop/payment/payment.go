@@ -38,15 +38,13 @@ func newList(gateway Gateway) *managed.List[int64] {
 		},
 		OnAnswer: func(item managed.Item[int64], charge Charge) dcb.Command {
 			if charge.Declined != "" {
-				return fail(item, charge.Declined)
+				return dcb.Raise(domain.PaymentFailed{Reason: charge.Declined}, domain.Order.Tag(domain.OrderID(item.ID)))
 			}
 			return ConfirmPayment{Order: domain.OrderID(item.ID), Reference: charge.Reference}
 		},
-		OnExhausted: fail,
+		// A charge that timed out may have gone through, so no answer is no failure.
+		// The abandoned row waits for an operator, whose retry asks under the same key.
+		OnExhausted: managed.Silent[int64],
 		MaxAttempts: 5,
 	})
-}
-
-func fail(item managed.Item[int64], reason string) dcb.Command {
-	return dcb.Raise(domain.PaymentFailed{Reason: reason}, domain.Order.Tag(domain.OrderID(item.ID)))
 }

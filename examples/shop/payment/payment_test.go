@@ -9,6 +9,7 @@ import (
 	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/examples/shop/domain"
+	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/testing/dulytest"
 )
 
@@ -46,10 +47,13 @@ func TestADeclineIsNotRetried(t *testing.T) {
 		WhenTimePasses(time.Hour).ThenEvents(ofOrder(domain.PaymentFailed{Reason: "card expired"})).ThenRow("o-1", managed.Completed, 1)
 }
 
-func TestAGatewayThatStaysDownFailsThePayment(t *testing.T) {
-	dulytest.Managed(t, newList(&fakeGateway{err: errors.New("no route to host")})).
+func TestAChargeThatIsNeverAnsweredIsNotCalledFailed(t *testing.T) {
+	gateway := &fakeGateway{answer: Charge{Reference: "ch-1"}, err: context.DeadlineExceeded}
+	dulytest.Managed(t, newList(gateway)).
 		Given(placed).
-		WhenTimePasses(time.Hour).ThenEvents(ofOrder(domain.PaymentFailed{Reason: "no route to host"})).ThenRow("o-1", managed.Abandoned, 5)
+		WhenTimePasses(time.Hour).ThenNoEvents().ThenRow("o-1", managed.Abandoned, 5).
+		Do(func() { gateway.err = nil }).
+		WhenInstructed(ops.Instruction{Action: ops.Retry, Item: "o-1"}).ThenEvents(paid)
 }
 
 func TestMoneyTakenForAnExpiredOrderIsParked(t *testing.T) {
