@@ -37,7 +37,7 @@ const (
 
 // Config describes a model. DB, Scope and Reset are required.
 type Config struct {
-	// DB is not the event store's file. Whoever opens it closes it, after
+	// DB may not be an event store's file. Whoever opens it closes it, after
 	// stopping the app.
 	DB    *sqlx.DB
 	Scope Scope
@@ -97,6 +97,8 @@ func register(r *processor.Registry, name string, config Config, fold *dcb.Fold[
 func (c Config) check(r *processor.Registry, name string) {
 	if c.DB == nil {
 		r.Mistake("SQL read model %q has no database: set DB", name)
+	} else if isEventStore(c.DB) {
+		r.Mistake("SQL read model %q is on an event store's file, whose tables its Reset could drop: open DB on a file of its own", name)
 	}
 	if c.Scope != Local && c.Scope != Shared {
 		r.Mistake("SQL read model %q does not say who reaches its database: set Scope to sqlmodel.Local or sqlmodel.Shared", name)
