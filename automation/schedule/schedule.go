@@ -100,11 +100,14 @@ func New(name string, config Config, handle func(ctx context.Context, w *automat
 
 func (s *Schedule) register(r *processor.Registry) {
 	s.check(r)
-	own, err := parse(s.config.Cron, s.config.Zone)
-	if err != nil {
-		r.Mistake("schedule %q: %w", s.name, err)
+	wall, cronErr := parseCron(s.config.Cron)
+	zone, zoneErr := loadZone(s.config.Zone)
+	for _, err := range []error{cronErr, zoneErr} {
+		if err != nil {
+			r.Mistake("schedule %q: %w", s.name, err)
+		}
 	}
-	run := &runner{Schedule: *s, runtime: r.Runtime, own: own}
+	run := &runner{Schedule: *s, runtime: r.Runtime, own: timetable{wall, zone}}
 	run.config.Grace = cmp.Or(s.config.Grace, time.Minute)
 	run.attach(r)
 }

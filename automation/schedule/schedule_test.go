@@ -250,6 +250,7 @@ func TestBuildNamesEachMistake(t *testing.T) {
 		"put that in Zone":              {Cron: "TZ=UTC"},
 		"set Zone to a name":            {Cron: "@daily", Zone: "Local"},
 		"unknown time zone Brussels":    {Cron: "@daily", Zone: "Brussels"},
+		`schedule "Job": its zone must`: {Cron: "nightly"},
 	} {
 		if _, err := build(d.backend, nil, d.job(config)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: error = %v, want it to say %q", config, err, want)

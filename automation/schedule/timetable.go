@@ -20,12 +20,13 @@ type timetable struct {
 }
 
 func parse(expression, zone string) (timetable, error) {
-	wall, cronErr := parseCron(strings.TrimSpace(expression))
+	wall, cronErr := parseCron(expression)
 	location, zoneErr := loadZone(zone)
 	return timetable{wall, location}, errors.Join(cronErr, zoneErr)
 }
 
 func parseCron(expression string) (*cron.SpecSchedule, error) {
+	expression = strings.TrimSpace(expression)
 	if strings.Contains(expression, "TZ=") {
 		return nil, fmt.Errorf("cron expression %.80q names a zone: put that in Zone", expression)
 	}
