@@ -174,6 +174,6 @@ func (l *loop) stall(turn processor.Turn, record dcb.Record, err error) processo
 	return processor.Outcome{
 		Read: 1, Failed: 1, Failures: failures, StalledOn: record.ID, Stop: unreadable,
 		Err:   fmt.Errorf("react to event %s (%q, position %d): %w", record.ID, record.Type, record.Position, err),
-		Delay: max(l.config.DelayBeforeRetry(failures, err), time.Millisecond), Hold: true,
+		Delay: max(l.config.Backoff(failures, err), time.Millisecond), Hold: true,
 	}
 }

@@ -46,9 +46,9 @@ const (
 type Config struct {
 	Start       Start
 	OnRejection OnRejection
-	// DelayBeforeRetry is the wait after the given number of failures in a row,
+	// Backoff is the wait after the given number of failures in a row,
 	// from 1. By default it doubles from a second to a minute.
-	DelayBeforeRetry func(failures int, lastFailure error) time.Duration
+	Backoff func(failures int, lastFailure error) time.Duration
 }
 
 // A Reaction maps one type of event to a command. Make one with [On].
@@ -71,8 +71,8 @@ type Policy struct {
 // New makes a policy, with one reaction for each type of event. The name keys
 // its bookmark, its lease and its idempotency keys: a new name is a new policy.
 func New(name string, config Config, reactions ...Reaction) *Policy {
-	if config.DelayBeforeRetry == nil {
-		config.DelayBeforeRetry = func(failures int, _ error) time.Duration {
+	if config.Backoff == nil {
+		config.Backoff = func(failures int, _ error) time.Duration {
 			return processor.Doubling(time.Second, time.Minute, failures)
 		}
 	}

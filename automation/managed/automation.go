@@ -35,9 +35,9 @@ type Automation[V any] struct {
 	// Backoff is the wait after the given number of failed attempts, from 1. The
 	// default is automation.Backoff(10*time.Second, 5*time.Minute).
 	Backoff func(failures int, lastFailure error) time.Duration
-	// Timeout is how long an item may stay unresolved after its command, before
+	// ResolveTimeout is how long an item may stay unresolved after its command, before
 	// that attempt has failed. It bounds a call of Process too. The default is 5 minutes.
-	Timeout time.Duration
+	ResolveTimeout time.Duration
 	// HeartbeatInterval is the time between two sweeps. The default is a minute.
 	HeartbeatInterval time.Duration
 	// Backfill collects from the whole log, and not only from the first deployment
@@ -56,7 +56,7 @@ func (a Automation[V]) plan(r *processor.Registry, name string) plan[V] {
 	return plan[V]{
 		mappings: mappings[V]{collect: a.Collect, resolve: a.Resolve}, act: a.act, onExhausted: a.OnExhausted,
 		backfill: a.Backfill, maxAttempts: a.MaxAttempts, backoff: a.Backoff,
-		heartbeat: a.HeartbeatInterval, timeout: cmp.Or(a.Timeout, defaultResolutionTimeout),
+		heartbeat: a.HeartbeatInterval, timeout: cmp.Or(a.ResolveTimeout, defaultResolutionTimeout),
 	}.checked(r, name)
 }
 

@@ -30,7 +30,7 @@ func TestAnItemIsProcessingFromItsCommandUntilItIsResolved(t *testing.T) {
 		cause := apptest.Stored[asked](t, store)[0]
 		sameRows(t, "from what happened", []managed.Row[string]{app.row("a")}, []managed.Row[string]{{
 			ID: "a", Value: "note", Status: managed.Completed, Event: cause.ID, CorrelationID: dcb.Correlation.ID(cause),
-			CreatedAt: created, ProcessedAt: created, CompletedAt: created.Add(time.Second), Attempts: 1, MaxAttempts: 3,
+			AddedAt: created, ProcessedAt: created, CompletedAt: created.Add(time.Second), Attempts: 1, MaxAttempts: 3,
 		}})
 		apptest.Pass(24 * time.Hour)
 		apptest.Same(t, "the calls", idsOf(&calls), "a")

@@ -36,7 +36,7 @@ func (e *entry[V]) keyEvent() dcb.EventID { return cmp.Or(e.KeyEvent, e.origin.E
 func (e *entry[V]) row() Row[V] {
 	return Row[V]{
 		ID: e.id, Value: e.value, Status: e.status, Event: e.origin.Event, CorrelationID: e.origin.CorrelationID,
-		CreatedAt: e.origin.Time, ProcessedAt: e.ProcessedAt, CompletedAt: e.CompletedAt, DueAt: e.DueAt,
+		AddedAt: e.origin.Time, ProcessedAt: e.ProcessedAt, CompletedAt: e.CompletedAt, DueAt: e.DueAt,
 		Attempts: e.Attempts, MaxAttempts: e.maxAttempts, LastError: e.LastError, Answered: e.Answer != nil,
 	}
 }

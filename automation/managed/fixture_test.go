@@ -68,7 +68,7 @@ func processing(calls *apptest.List[item], process func(item) (dcb.Command, erro
 			calls.Add(item)
 			return process(item)
 		},
-		MaxAttempts: 3, Backoff: automation.Backoff(backoff, time.Hour), Timeout: timeout, HeartbeatInterval: heartbeat,
+		MaxAttempts: 3, Backoff: automation.Backoff(backoff, time.Hour), ResolveTimeout: timeout, HeartbeatInterval: heartbeat,
 	}
 }
 
@@ -86,7 +86,7 @@ func translating(calls *apptest.List[item], translate func(context.Context, item
 			return translate(ctx, item)
 		},
 		OnAnswer:    func(item item, answer string) dcb.Command { return dcb.Raise(sent{item.ID, answer}) },
-		MaxAttempts: 3, Backoff: automation.Backoff(backoff, time.Hour), Timeout: timeout, HeartbeatInterval: heartbeat,
+		MaxAttempts: 3, Backoff: automation.Backoff(backoff, time.Hour), HandleTimeout: timeout, HeartbeatInterval: heartbeat,
 	}
 }
 

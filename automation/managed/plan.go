@@ -34,7 +34,7 @@ type plan[V any] struct {
 // checked notes the mistakes that both kinds of list can have.
 func (p plan[V]) checked(r *processor.Registry, name string) plan[V] {
 	if p.maxAttempts < 0 || p.heartbeat < 0 || p.timeout < 0 {
-		r.Mistake("managed list %q has a negative MaxAttempts, HeartbeatInterval or Timeout: use 0 for the default", name)
+		r.Mistake("managed list %q has a negative MaxAttempts, HeartbeatInterval or timeout: use 0 for the default", name)
 	}
 	p.maxAttempts = cmp.Or(p.maxAttempts, defaultMaxAttempts)
 	p.heartbeat = cmp.Or(max(p.heartbeat, 0), defaultHeartbeat)

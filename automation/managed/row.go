@@ -34,8 +34,8 @@ type Row[V any] struct {
 	Event         dcb.EventID
 	CorrelationID string
 
-	// CreatedAt is the time of Event.
-	CreatedAt time.Time
+	// AddedAt is the time of Event.
+	AddedAt time.Time
 	// ProcessedAt is when the latest attempt began.
 	ProcessedAt time.Time
 	CompletedAt time.Time
@@ -90,8 +90,8 @@ type Item[V any] struct {
 	Key idempotency.Key
 	// Attempt counts from 1.
 	Attempt, MaxAttempts int
-	// CreatedAt is the time of the event that collected it, and Now the time by the
+	// AddedAt is the time of the event that collected it, and Now the time by the
 	// app's clock.
-	CreatedAt, Now time.Time
-	Context        Context
+	AddedAt, Now time.Time
+	Context      Context
 }

@@ -62,7 +62,7 @@ func (t *task[V]) item(attempt int) Item[V] {
 	e := &t.entry
 	return Item[V]{
 		ID: e.id, Value: e.value, Key: idempotency.NewKey(t.ledger.name, e.ref).At(string(e.keyEvent())),
-		Attempt: attempt, MaxAttempts: e.maxAttempts, CreatedAt: e.origin.Time, Now: t.now(), Context: t.ledger.context,
+		Attempt: attempt, MaxAttempts: e.maxAttempts, AddedAt: e.origin.Time, Now: t.now(), Context: t.ledger.context,
 	}
 }
 

@@ -39,8 +39,8 @@ type Translation[V, A any] struct {
 	// Backoff is the wait after the given number of failed attempts, from 1. The
 	// default is automation.Backoff(10*time.Second, 5*time.Minute).
 	Backoff func(failures int, lastFailure error) time.Duration
-	// Timeout cancels a call of Translate. The default is a minute.
-	Timeout time.Duration
+	// HandleTimeout cancels a call of Translate. The default is a minute.
+	HandleTimeout time.Duration
 	// HeartbeatInterval is the time between two sweeps. The default is a minute.
 	HeartbeatInterval time.Duration
 	// Backfill collects from the whole log, and not only from the first deployment
@@ -66,6 +66,6 @@ func (x Translation[V, A]) plan(r *processor.Registry, name string) plan[V] {
 	return plan[V]{
 		mappings: mappings[V]{collect: x.Collect}, act: caller.act, onExhausted: x.OnExhausted,
 		system: x.System, backfill: x.Backfill, maxAttempts: x.MaxAttempts, backoff: x.Backoff,
-		heartbeat: x.HeartbeatInterval, timeout: cmp.Or(x.Timeout, defaultCallTimeout),
+		heartbeat: x.HeartbeatInterval, timeout: cmp.Or(x.HandleTimeout, defaultCallTimeout),
 	}.checked(r, name)
 }

@@ -31,7 +31,7 @@ type runner struct {
 func (r *runner) attach(registry *processor.Registry) {
 	loop := automation.New(r.name, tickList{r}, r.handleItem)
 	// A tick wakes the loop itself. The poll only catches a clock that was set.
-	loop.Pacing = automation.Pacing{BatchSize: 1, IdlePollInterval: time.Minute, DelayBeforeNextBatch: r.DelayBeforeRetry}
+	loop.Pacing = automation.Pacing{BatchSize: 1, IdlePollInterval: time.Minute, DelayBeforeNextBatch: r.Backoff}
 	if r.OnFailure != nil {
 		loop.OnFailure = r.onFailure
 	}

@@ -77,9 +77,9 @@ type Schedule struct {
 	// pass a failed one: [Missed] decides that. To give up on a tick, return nil
 	// from the handler.
 	OnFailure func(ctx context.Context, w *automation.Writer, tick Tick, cause error) (automation.FailureAction, error)
-	// DelayBeforeRetry is the wait after the given number of failures in a row,
+	// Backoff is the wait after the given number of failures in a row,
 	// from 1. By default it doubles from 10 seconds to 5 minutes.
-	DelayBeforeRetry func(failures int, lastFailure error) time.Duration
+	Backoff func(failures int, lastFailure error) time.Duration
 	// HandleTimeout, if set, cancels each call of the handler and of OnFailure
 	// after this long.
 	HandleTimeout time.Duration

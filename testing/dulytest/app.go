@@ -48,8 +48,8 @@ func (a *AppTest) ThenRejected(reason string) *AppTest {
 	return a
 }
 
-// ThenFailed is as [CommandTest.ThenFailed].
-func (a *AppTest) ThenFailed(target error) *AppTest {
+// ThenError is as [CommandTest.ThenError].
+func (a *AppTest) ThenError(target error) *AppTest {
 	a.rig.t.Helper()
 	a.rig.expectError(target)
 	return a

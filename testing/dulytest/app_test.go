@@ -36,7 +36,7 @@ func TestACommandSettlesThroughEveryFeature(t *testing.T) {
 				t.Errorf("the result is at %d, want the command's own", result.Position)
 			}
 		}).
-		When(IssueCard{"a1", "c2"}).ThenRejected("frozen").ThenFailed(errFrozen).
+		When(IssueCard{"a1", "c2"}).ThenRejected("frozen").ThenError(errFrozen).
 		WhenRestarted().WhenSettled().ThenNoEvents().ThenTodo("ExecuteTransfer")
 	if state, _ := model.State(); !state.Frozen || len(state.Usable) > 0 {
 		t.Errorf("the read model shows %+v", state)

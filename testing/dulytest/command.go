@@ -134,9 +134,9 @@ func (c *CommandTest) ThenRejected(reason string) *CommandTest {
 	return c
 }
 
-// ThenFailed asserts that the command's error is target, by [errors.Is]. That
+// ThenError asserts that the command's error is target, by [errors.Is]. That
 // may also be the reason inside a rejection.
-func (c *CommandTest) ThenFailed(target error) *CommandTest {
+func (c *CommandTest) ThenError(target error) *CommandTest {
 	c.rig.t.Helper()
 	c.rig.expectError(target)
 	return c

@@ -62,13 +62,13 @@ func TestRefusedEventsAreNotCounted(t *testing.T) {
 	})
 	t.Run("a conflict", func(t *testing.T) {
 		dulytest.Command(t).Given(issued1).
-			Meanwhile(CardIssued{"a1", "c2"}).When(BlockCards{"a1"}, dcb.WithMaxAttempts(1)).ThenFailed(dcb.ErrConflict).ThenNoEvents().
+			Meanwhile(CardIssued{"a1", "c2"}).When(BlockCards{"a1"}, dcb.WithMaxAttempts(1)).ThenError(dcb.ErrConflict).ThenNoEvents().
 			Meanwhile(blocked1).When(BlockCards{"a1"}).ThenConflict().ThenEvents(CardBlocked{"a1", "c2"})
 	})
 }
 
 func TestARejectionIsMatchedByTextOrByError(t *testing.T) {
-	dulytest.Command(t).Given(frozen1).When(IssueCard{"a1", "c1"}).ThenRejected("no new card").ThenFailed(errFrozen).ThenNoEvents()
+	dulytest.Command(t).Given(frozen1).When(IssueCard{"a1", "c1"}).ThenRejected("no new card").ThenError(errFrozen).ThenNoEvents()
 
 	for says, assert := range map[string]func(*dulytest.CommandTest){
 		"say so with ThenRejected":    func(c *dulytest.CommandTest) { c.ThenNoEvents() },
@@ -76,7 +76,7 @@ func TestARejectionIsMatchedByTextOrByError(t *testing.T) {
 		"rejected: no new card":       func(c *dulytest.CommandTest) { c.Given(frozen2) },
 		`a rejection that holds "no"`: func(c *dulytest.CommandTest) { c.ThenRejected("").When(BlockCards{"a1"}).ThenRejected("no") },
 		`but the command was rejecte`: func(c *dulytest.CommandTest) { c.ThenRejected("closed") },
-		`want the error "declined"`:   func(c *dulytest.CommandTest) { c.ThenFailed(errDeclined) },
+		`want the error "declined"`:   func(c *dulytest.CommandTest) { c.ThenError(errDeclined) },
 		"put Meanwhile before":        func(c *dulytest.CommandTest) { c.ThenConflict() },
 		"never came to write":         func(c *dulytest.CommandTest) { c.ThenRejected("").Meanwhile(frozen2).When(BlockCards{"a1"}) },
 	} {

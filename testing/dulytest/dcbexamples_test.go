@@ -121,7 +121,7 @@ func TestThePublishedDCBExamples(t *testing.T) {
 				if c.ThenExpectedEvent != nil {
 					test.ThenEvents(file.event(t, *c.ThenExpectedEvent))
 				} else {
-					test.ThenFailed(dcb.ErrRejected).ThenFailed(reasonIn(t, c.ThenExpectedError)).ThenNoEvents()
+					test.ThenError(dcb.ErrRejected).ThenError(reasonIn(t, c.ThenExpectedError)).ThenNoEvents()
 				}
 			})
 		}

@@ -16,7 +16,7 @@ import (
 type SQLModelTest struct {
 	Running[*SQLModelTest]
 	model *sqlmodel.Model
-	// queries are those of the ThenRows so far.
+	// queries are those of the ThenQuery so far.
 	queries []string
 }
 
@@ -37,7 +37,7 @@ func SQLModel(t testing.TB, model *sqlmodel.Model) *SQLModelTest {
 }
 
 // WhenRebuilt runs the model's Reset and replays the log. It fails if the query
-// of an earlier ThenRows then gives other rows, as when Reset forgets a table or
+// of an earlier ThenQuery then gives other rows, as when Reset forgets a table or
 // a handler reads the clock.
 func (m *SQLModelTest) WhenRebuilt() *SQLModelTest {
 	r := m.rig
@@ -53,10 +53,10 @@ func (m *SQLModelTest) WhenRebuilt() *SQLModelTest {
 	return m
 }
 
-// ThenRows asserts what a query gives, in its order. Values compare by their JSON
+// ThenQuery asserts what a query gives, in its order. Values compare by their JSON
 // as the driver gives them, with bytes as text and times in UTC. It holds after a
 // crash too, so [CheckCrashes] applies it to every run.
-func (m *SQLModelTest) ThenRows(query string, rows ...[]any) *SQLModelTest {
+func (m *SQLModelTest) ThenQuery(query string, rows ...[]any) *SQLModelTest {
 	r := m.rig
 	r.t.Helper()
 	r.then()

@@ -49,7 +49,7 @@ func TestASQLModelThroughCrashes(t *testing.T) {
 		dulytest.CheckCrashes(t, func(t testing.TB) {
 			dulytest.SQLModel(t, cardRows(openRows(t), scope)).
 				Given(CardIssued{"a1", "c1"}, CardIssued{"a1", "c2"}, CardIssued{"a2", "c3"}, CardBlocked{"a1", "c1"}).
-				WhenSettled().ThenRows(selectCardRows, []any{"a1", "c2"}, []any{"a2", "c3"}).
+				WhenSettled().ThenQuery(selectCardRows, []any{"a1", "c2"}, []any{"a2", "c3"}).
 				WhenRebuilt()
 		})
 	}
@@ -58,14 +58,14 @@ func TestASQLModelThroughCrashes(t *testing.T) {
 func TestASQLModelStallsAndIsSkippedOn(t *testing.T) {
 	dulytest.SQLModel(t, cardRows(openRows(t), sqlmodel.Local)).
 		Given(CardIssued{"a1", ""}, CardIssued{"a1", "c1"}).
-		WhenSettled().ThenFailed("CHECK constraint").ThenRows(selectCardRows).
-		WhenInstructed(ops.Instruction{Action: ops.Skip}).ThenRows(`SELECT count(*) FROM cards`, []any{1})
+		WhenSettled().ThenFailed("CHECK constraint").ThenQuery(selectCardRows).
+		WhenInstructed(ops.Instruction{Action: ops.Skip}).ThenQuery(`SELECT count(*) FROM cards`, []any{1})
 }
 
 func TestASQLModelForgetsTheRowsOfAnEarlierTest(t *testing.T) {
 	db := openRows(t)
 	for _, card := range []string{"c1", "c2"} {
-		dulytest.SQLModel(t, cardRows(db, sqlmodel.Local)).Given(CardIssued{"a1", card}).WhenSettled().ThenRows(selectCardRows, []any{"a1", card})
+		dulytest.SQLModel(t, cardRows(db, sqlmodel.Local)).Given(CardIssued{"a1", card}).WhenSettled().ThenQuery(selectCardRows, []any{"a1", card})
 	}
 }
 
@@ -81,9 +81,9 @@ func numbering(t testing.TB) *sqlmodel.Model {
 }
 
 func TestSQLModelMistakesAreFound(t *testing.T) {
-	mustFail(t, "ThenRows", func(t testing.TB) {
+	mustFail(t, "ThenQuery", func(t testing.TB) {
 		dulytest.CheckCrashes(t, func(t testing.TB) {
-			dulytest.SQLModel(t, numbering(t)).Given(CardIssued{"a1", "c1"}).WhenSettled().ThenRows(selectCardRows, []any{"a1", "1"})
+			dulytest.SQLModel(t, numbering(t)).Given(CardIssued{"a1", "c1"}).WhenSettled().ThenQuery(selectCardRows, []any{"a1", "1"})
 		})
 	}, "before Cards commits its rows", `+ ["a1","2"]`)
 	for reset, want := range map[string]string{
@@ -92,7 +92,7 @@ func TestSQLModelMistakesAreFound(t *testing.T) {
 	} {
 		mustFail(t, "WhenRebuilt", func(t testing.TB) {
 			model := sqlmodel.New("Cards", sqlmodel.Config{DB: openRows(t), Scope: sqlmodel.Local, Reset: reset}, sqlmodel.On(insertCardRow))
-			dulytest.SQLModel(t, model).Given(CardIssued{"a1", "c1"}).WhenSettled().ThenRows(selectCardRows, []any{"a1", "c1"}).WhenRebuilt()
+			dulytest.SQLModel(t, model).Given(CardIssued{"a1", "c1"}).WhenSettled().ThenQuery(selectCardRows, []any{"a1", "c1"}).WhenRebuilt()
 		}, want)
 	}
 }
@@ -125,7 +125,7 @@ func ExampleSQLModel() {
 	fmt.Println(record(func(t testing.TB) {
 		dulytest.SQLModel(t, cardRows(openRows(t), sqlmodel.Local)).
 			Given(CardIssued{"a1", "c1"}, CardIssued{"a1", "c2"}, CardBlocked{"a1", "c1"}).
-			WhenSettled().ThenRows(selectCardRows, []any{"a1", "c1"})
+			WhenSettled().ThenQuery(selectCardRows, []any{"a1", "c1"})
 	}))
 	// Output:
 	// the rows of "SELECT account, card FROM cards ORDER BY card" differ (-want +got):
