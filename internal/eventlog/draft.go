@@ -121,7 +121,7 @@ func (d draft) publish() error {
 		return err
 	}
 	d.discard()
-	return syncFolderOf(d.target)
+	return SyncFolderOf(d.target)
 }
 
 func (d draft) discard() {
@@ -142,7 +142,8 @@ func addName(path, name string) error {
 	return os.Rename(path, name)
 }
 
-func syncFolderOf(path string) error {
+// SyncFolderOf makes the name of a new file or folder durable.
+func SyncFolderOf(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // it has no such call
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -43,10 +45,23 @@ func openFile(ctx context.Context, path string, options Options) (string, *conn,
 	if err != nil {
 		return "", nil, explain(err)
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	if path, err = filepath.EvalSymlinks(path); err == nil && !options.NoSync {
+		err = syncRecovered(path)
+	}
+	if err != nil {
 		return "", nil, errors.Join(err, writer.close())
 	}
 	return path, writer, nil
+}
+
+// syncRecovered covers a commit whose process died between writing and syncing
+// it: SQLite's recovery makes that readable, and syncs nothing. Closing the -wal
+// file drops no lock, since SQLite holds none on it.
+func syncRecovered(path string) error {
+	if err := syncPath(path+"-wal", os.O_RDWR); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func openWriter(path string, options Options) (*conn, error) {

@@ -132,7 +132,7 @@ func (t *target) giveWay(d draft) (aside string, err error) {
 	if !t.occupied {
 		return "", d.publish()
 	}
-	if err := errors.Join(syncFolderOf(t.path), os.Rename(d.path, t.path), syncFolderOf(t.path)); err != nil {
+	if err := errors.Join(SyncFolderOf(t.path), os.Rename(d.path, t.path), SyncFolderOf(t.path)); err != nil {
 		return "", err
 	}
 	// An app that is starting may be waiting for the old file's lock. It must not

@@ -89,9 +89,20 @@ func checkNoEvents(dir string) error {
 
 var errInUse = errors.New("in use by a running node")
 
+// makeFolder syncs a new folder's name, which neither Bolt nor SQLite does.
+func makeFolder(dir string) error {
+	if exists(dir) {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return eventlog.SyncFolderOf(filepath.Clean(dir))
+}
+
 // openFolder leaves the identity zero in a new folder.
 func openFolder(ctx context.Context, config Config) (*folder, error) {
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	if err := makeFolder(config.Dir); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(config.Dir, raftFile)
