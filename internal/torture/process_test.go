@@ -56,7 +56,7 @@ func reservePort(t *testing.T) string {
 
 func (h *host) start() {
 	p := &process{cmd: exec.Command(*hostFlag, h.args...), exited: make(chan struct{})}
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true} // a stopped member can get its whole group hung up
 	input, inputErr := p.cmd.StdinPipe()
 	output, outputErr := p.cmd.StderrPipe() // a file would be full with the disk
 	if err := errors.Join(inputErr, outputErr, p.cmd.Start()); err != nil {
