@@ -44,3 +44,21 @@ func ExamplePublishing() {
 	fmt.Println(state.ByAccount.Get("A1"))
 	// Output: 500 true
 }
+
+func ExampleMap() {
+	var published readmodel.Map[string, int64]
+	published.Set("B2", 200)
+	published.Set("A1", 100)
+
+	draft := published.Clone() // O(1)
+	draft.Delete("A1")
+
+	for account, cents := range published.All() {
+		fmt.Println(account, cents)
+	}
+	fmt.Println(draft.Len())
+	// Output:
+	// A1 100
+	// B2 200
+	// 1
+}

@@ -116,7 +116,7 @@ func TestTheRowsAreTheSameAfterAClusterFailover(t *testing.T) {
 			}
 			return answer(ctx, item)
 		})
-		definition.Backoff, definition.ResolveTimeout = automation.Backoff(time.Hour, time.Hour), time.Hour
+		definition.Backoff, definition.HandleTimeout = automation.Backoff(time.Hour, time.Hour), time.Hour
 		definition.OnAnswer = func(item item, answer string) dcb.Command {
 			if item.ID == "parked" {
 				return failing(dcb.Reject("closed"))
