@@ -32,7 +32,7 @@ type holdsQueue[K ID, V any] interface {
 // holds has a value receiver so that K and V are inferred from a fold's state.
 func (Queue[K, V]) holds(K, V) {}
 
-func (q *Queue[K, V]) queue() *Queue[K, V] { return q } //nolint:unused // queueIn calls it through an interface
+func (q *Queue[K, V]) queue() *Queue[K, V] { return q }
 
 func queueIn[K ID, V any, S holdsQueue[K, V]](state *S) *Queue[K, V] {
 	return any(state).(interface{ queue() *Queue[K, V] }).queue()

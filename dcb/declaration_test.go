@@ -22,7 +22,7 @@ type (
 		declared
 		At    time.Time
 		Next  *withFineFields
-		cache int `json:"-"` //nolint:govet // the tag says that losing the field is meant
+		cache int `json:"-"`
 	}
 )
 

@@ -1,6 +1,9 @@
 package eventlog
 
-import "os"
+import (
+	"io"
+	"os"
+)
 
 const (
 	// walLimit is the size at which the write-ahead log is folded into the file,
@@ -16,18 +19,29 @@ const (
 // for readers, so under overlapping reads they would never get to restart it.
 // A failure loses nothing, and a later commit tries again.
 func (w *writer) trimWAL() {
-	info, err := os.Stat(w.walPath)
-	if err != nil || info.Size() <= walLimit {
+	size, err := w.walSize()
+	if err != nil || size <= walLimit {
 		w.nextCheckpoint = 0
 		return
 	}
-	if info.Size() < w.nextCheckpoint {
+	if size < w.nextCheckpoint {
 		return
 	}
 	w.nextCheckpoint = 0
 	if !w.checkpoint() {
-		w.nextCheckpoint = info.Size() + walRetryStep
+		w.nextCheckpoint = size + walRetryStep
 	}
+}
+
+// walSize seeks, because after a stat Linux gives the next write a new timestamp,
+// which the next commit must then sync as well.
+func (w *writer) walSize() (size int64, err error) {
+	if w.wal == nil {
+		if w.wal, err = os.Open(w.walPath); err != nil {
+			return 0, err
+		}
+	}
+	return w.wal.Seek(0, io.SeekEnd)
 }
 
 // reclaimWAL lets the next transaction reuse the log's space if it cannot grow.

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"os"
 	"sync"
 
 	"github.com/duly-go/duly/dcb"
@@ -13,6 +14,7 @@ type writer struct {
 	tail tail
 
 	walPath        string
+	wal            *os.File // opened when first measured
 	nextCheckpoint int64
 }
 
@@ -71,5 +73,8 @@ func (w *writer) rollback() {
 func (w *writer) close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.wal != nil {
+		_ = w.wal.Close() // nothing was written through it
+	}
 	return w.conn.close()
 }

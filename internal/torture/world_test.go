@@ -60,7 +60,8 @@ func newWorld(t *testing.T) *world {
 		}
 		w.receive(call)
 		// A call that hung is still carried out, whether or not its caller waits.
-		for w.has(hangs) && rest(t.Context(), 5*time.Millisecond) {
+		for w.has(hangs) && t.Context().Err() == nil {
+			rest(t.Context(), 5*time.Millisecond)
 		}
 		if w.has(fails) {
 			out.WriteHeader(http.StatusServiceUnavailable)
