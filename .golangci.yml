@@ -22,6 +22,7 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/idempotency/*.go"
+            - "${base-path}/internal/fastjson/*.go"
             - "!$test"
           deny:
             - pkg: github.com/duly-go/duly
@@ -38,6 +39,7 @@ linters:
             - "!$test"
           allow:
             - github.com/duly-go/duly/idempotency$
+            - github.com/duly-go/duly/internal/fastjson$
           deny:
             - pkg: github.com/duly-go/duly
               desc: imports point down the table in docs/architecture.md
@@ -120,6 +122,7 @@ linters:
             - github.com/duly-go/duly/internal/command$
             - github.com/duly-go/duly/internal/feed$
             - github.com/duly-go/duly/internal/processor$
+            - github.com/duly-go/duly/internal/fastjson$
             - github.com/duly-go/duly/internal/projector$
             - github.com/duly-go/duly/internal/snapshot$
           deny:
@@ -144,6 +147,7 @@ linters:
             - github.com/duly-go/duly/internal/command$
             - github.com/duly-go/duly/internal/feed$
             - github.com/duly-go/duly/internal/processor$
+            - github.com/duly-go/duly/internal/fastjson$
             - github.com/duly-go/duly/internal/projector$
             - github.com/duly-go/duly/internal/snapshot$
             - github.com/duly-go/duly/readmodel$

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/fastjson"
 	"github.com/duly-go/duly/internal/projector"
 	"github.com/duly-go/duly/readmodel"
 )
@@ -42,7 +43,7 @@ func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots)
 		},
 		Decode: func(data []byte, state *S) error {
 			stored := storedList[S, K, V]{State: state}
-			if err := json.Unmarshal(data, &stored); err != nil {
+			if err := fastjson.Unmarshal(data, &stored); err != nil {
 				return err
 			}
 			q := queueIn[K, V](state)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/duly-go/duly/internal/fastjson"
 )
 
 type (
@@ -127,7 +129,7 @@ func decode[E Payload](s shape, record *Record) (Event[E], error) {
 	case !s.describes(&record.Envelope):
 		err = fmt.Errorf("it is not a %q of stream %q", s.name, s.stream)
 	case record.Version == s.version:
-		err = json.Unmarshal(record.Data, &data)
+		err = fastjson.Unmarshal(record.Data, &data)
 	case record.Version > s.version || record.Version < 1:
 		err = fmt.Errorf("this build knows it up to version %d: deploy the build that wrote it", s.version)
 	default:

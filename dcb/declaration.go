@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+
+	"github.com/duly-go/duly/internal/fastjson"
 )
 
 // checkedTypes caches checkDeclaration's answer, an error or nil, by type.
@@ -85,6 +87,9 @@ func checkFields(goType reflect.Type, home string, seen map[reflect.Type]bool) e
 			promotes := field.Anonymous && pointee(field.Type).Kind() == reflect.Struct
 			if field.PkgPath == home && !field.IsExported() && !promotes {
 				return fmt.Errorf("would be stored without the unexported field %s of %s: export it, or tag it `json:\"-\"`", field.Name, goType)
+			}
+			if err := fastjson.CheckField(field); err != nil {
+				return err
 			}
 			if err := checkFields(field.Type, home, seen); err != nil {
 				return err

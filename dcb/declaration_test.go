@@ -1,6 +1,7 @@
 package dcb_test
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -16,9 +17,13 @@ type (
 		declared
 		Lines []struct{ sku string }
 	}
-	withStringTags  struct{ declared }
-	withValueUpcast struct{ declared }
-	withFineFields  struct {
+	withStringTags   struct{ declared }
+	withValueUpcast  struct{ declared }
+	withQuotedNumber struct {
+		declared
+		Amount json.Number `json:",string"`
+	}
+	withFineFields struct {
 		declared
 		At    time.Time
 		Next  *withFineFields
@@ -36,6 +41,7 @@ func TestATypeThatWouldBeStoredWrongIsRefused(t *testing.T) {
 		"unexported field sku of":          &withHiddenField{},
 		"is not Tags() []dcb.Tag":          withStringTags{},
 		"the receiver *withValueUpcast":    withValueUpcast{},
+		`",string" on field Amount`:        withQuotedNumber{},
 	} {
 		for range 2 { // the second answer is cached
 			if _, err := dcb.Encode(event); !errors.Is(err, dcb.ErrInvalid) || !strings.Contains(err.Error(), want) {

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/tidwall/btree"
+
+	"github.com/duly-go/duly/internal/fastjson"
 )
 
 // A Map is a sorted map that clones in O(1), by sharing what neither copy has
@@ -103,7 +105,7 @@ func (m Map[K, V]) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON replaces the entries with those of an object.
 func (m *Map[K, V]) UnmarshalJSON(data []byte) error {
 	var entries map[K]V
-	if err := json.Unmarshal(data, &entries); err != nil {
+	if err := fastjson.Unmarshal(data, &entries); err != nil {
 		return err
 	}
 	loaded := new(btree.Map[K, V])

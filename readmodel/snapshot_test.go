@@ -2,6 +2,7 @@ package readmodel_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -153,6 +154,9 @@ func TestBuildRefusesSnapshotsThatWouldLoseAPartOfTheState(t *testing.T) {
 		"leave out state.Value[string].mu": buildCached[readmodel.Map[string, struct{ mu int }]](t),
 		"leave out state.Value.Hidden": buildCached[struct {
 			Hidden int `json:"-"`
+		}](t),
+		"remove the option": buildCached[struct {
+			Amount json.Number `json:",string"`
 		}](t),
 		"use a concrete type":     buildCached[[]error](t),
 		"use strings or integers": buildCached[map[float64]int](t),

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/fastjson"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/internal/snapshot"
 )
@@ -58,7 +59,7 @@ func newCache[S any](r *processor.Registry, source Source[S]) *cache[S] {
 	}
 	if c.Encode == nil {
 		c.Encode = func(state *S) ([]byte, error) { return json.Marshal(state) }
-		c.Decode = func(data []byte, state *S) error { return json.Unmarshal(data, state) }
+		c.Decode = func(data []byte, state *S) error { return fastjson.Unmarshal(data, state) }
 	}
 	c.path = snapshot.Path(c.Dir, c.name)
 	return c

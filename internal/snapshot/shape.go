@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/fastjson"
 )
 
 // Shape sums up a state's type and the query that feeds it, so that a change in
@@ -79,6 +80,9 @@ func (w *walker) walkStruct(goType reflect.Type, path string) error {
 		fieldPath := path + "." + field.Name
 		if field.Tag.Get("json") == "-" || !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct) {
 			return fmt.Errorf("JSON would leave out %s: export the field, or give its struct MarshalJSON and UnmarshalJSON", fieldPath)
+		}
+		if err := fastjson.CheckField(field); err != nil {
+			return fmt.Errorf("%s %w", path, err)
 		}
 		fmt.Fprintln(w.hash, field.Tag)
 		if err := w.walk(field.Type, fieldPath); err != nil {
