@@ -59,7 +59,7 @@ func newCache[S any](r *processor.Registry, source Source[S]) *cache[S] {
 	}
 	if c.Encode == nil {
 		c.Encode = func(state *S) ([]byte, error) { return json.Marshal(state) }
-		c.Decode = func(data []byte, state *S) error { return fastjson.Unmarshal(data, state) }
+		c.Decode = fastjson.Unmarshal[S]
 	}
 	c.path = snapshot.Path(c.Dir, c.name)
 	return c
