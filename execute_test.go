@@ -3,6 +3,7 @@ package duly_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -157,6 +158,39 @@ func TestWritersOnOneBoundaryTakeTurns(t *testing.T) {
 		Equal(t, "numbers", len(numbers), 320)
 		if conflicts.Load() > 64 {
 			t.Errorf("320 commands conflicted %d times", conflicts.Load())
+		}
+	})
+}
+
+func TestAConflictHoldsUpNoCommandThatOnlyReadsTheSameEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, began := NewStore(t), time.Now()
+		app := Build(t, store, duly.Config{})
+		var writers sync.WaitGroup
+		for writer := range 16 {
+			writers.Go(func() {
+				own, decisions := dcb.Entity[string]("writer").Tag(strconv.Itoa(writer)), 0
+				for range 20 {
+					_, err := app.Execute(t.Context(), dcb.CommandFunc(func(ctx context.Context, d *dcb.Decision) error {
+						_, _, sharedErr := dcb.Last[Noise](ctx, d)
+						last, _, err := dcb.Last[numbered](ctx, d, own)
+						if decisions++; writer == 0 && decisions == 2 {
+							Put(t, store, Noise{})
+						}
+						time.Sleep(time.Millisecond)
+						d.Raise(last.Data+1, own)
+						return errors.Join(sharedErr, err)
+					}))
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		// In fake time: 20 decisions side by side, and one turn each after the conflict.
+		if took := time.Since(began); took > 40*time.Millisecond {
+			t.Errorf("the writers went on taking turns, for %s", took)
 		}
 	})
 }

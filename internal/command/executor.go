@@ -135,11 +135,12 @@ func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool,
 	if len(request.Events) == 0 {
 		return dcb.Result{Position: head}, false, e.moveBookmark(ctx)
 	}
-	if e.turn == nil && e.gates.contended(request.Condition) {
-		// Others queue for this boundary. Appending now would spoil the decision
-		// of the one whose turn it is.
-		e.turn = e.gates.enter(ctx, request.Condition)
-		return dcb.Result{}, true, nil
+	if e.turn == nil {
+		// Appending now would spoil the decision of the one whose turn it is.
+		if items := e.gates.contended(&request); items != nil {
+			e.turn = e.gates.enter(ctx, items)
+			return dcb.Result{}, true, nil
+		}
 	}
 	results, err := e.Store.Append(ctx, request)
 	switch {
@@ -166,8 +167,9 @@ func (e *execution) conflicted(ctx context.Context, boundary *dcb.Condition, con
 	if e.conflicts >= cmp.Or(e.call.MaxAttempts, defaultMaxAttempts) {
 		return fmt.Errorf("%s gave up at attempt %d: %w", Name(e.command), e.conflicts, conflict)
 	}
-	if e.turn == nil {
-		e.turn = e.gates.enter(ctx, boundary)
+	if boundary != nil && (e.turn == nil || e.turn.items < len(boundary.Query)) {
+		e.turn.leave()
+		e.turn = e.gates.enter(ctx, boundary.Query)
 		return nil
 	}
 	if e.conflicts <= 2 {

@@ -28,6 +28,8 @@ type gate struct {
 	name  string
 	token chan struct{}
 	users int
+	// loaded is what those who have queued here decide on.
+	loaded dcb.Query
 }
 
 // A turn is a command's place in the gates of its boundary.
@@ -35,41 +37,43 @@ type turn struct {
 	gates  *gates
 	joined []*gate
 	held   int
+	// items counts those of the boundary that it was taken for.
+	items int
 }
 
-// gateNames are sorted, so that two commands never wait for each other.
-func gateNames(boundary *dcb.Condition) []string {
-	if boundary == nil {
+// gateName leaves out the types of an entity, so that all of its commands meet.
+func gateName(item dcb.QueryItem) string {
+	if len(item.Tags) == 0 {
+		return strings.Join(item.Types, "\x00")
+	}
+	var name strings.Builder
+	for _, tag := range item.Tags {
+		name.WriteString(string(tag) + "\x00")
+	}
+	return name.String()
+}
+
+// contended returns the items of a request's boundary at which others queue, and
+// whose decisions its events would spoil. Those that only read an item, such as
+// a shared rate, would otherwise keep its gate open for as long as they come.
+func (g *gates) contended(request *dcb.AppendRequest) (items dcb.Query) {
+	if g.open.Load() == 0 || request.Condition == nil {
 		return nil
 	}
-	names := make([]string, len(boundary.Query))
-	for i, item := range boundary.Query {
-		var name strings.Builder
-		for _, tag := range item.Tags {
-			name.WriteString(string(tag) + "\x00")
-		}
-		if len(item.Tags) == 0 {
-			name.WriteString(strings.Join(item.Types, "\x00"))
-		}
-		names[i] = name.String()
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (g *gates) contended(boundary *dcb.Condition) bool {
-	if g.open.Load() == 0 {
-		return false
-	}
-	names := gateNames(boundary)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.ContainsFunc(names, func(name string) bool { return g.byName[name] != nil })
+	for _, item := range request.Condition.Query {
+		queue := g.byName[gateName(item)]
+		if queue != nil && slices.ContainsFunc(request.Events, func(event dcb.Record) bool { return queue.loaded.Matches(event.Envelope) }) {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 // enter returns when it is the caller's turn, or no longer worth waiting for.
-func (g *gates) enter(ctx context.Context, boundary *dcb.Condition) *turn {
-	t := &turn{gates: g, joined: g.join(gateNames(boundary))}
+func (g *gates) enter(ctx context.Context, items dcb.Query) *turn {
+	t := &turn{gates: g, joined: g.join(items), items: len(items)}
 	patience := time.NewTimer(gatePatience)
 	defer patience.Stop()
 	for _, next := range t.joined {
@@ -85,21 +89,31 @@ func (g *gates) enter(ctx context.Context, boundary *dcb.Condition) *turn {
 	return t
 }
 
-func (g *gates) join(names []string) []*gate {
+// join returns gates in the order of their names, so that two commands never wait for each other.
+func (g *gates) join(items dcb.Query) (joined []*gate) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.byName == nil {
 		g.byName = map[string]*gate{}
 	}
-	joined := make([]*gate, len(names))
-	for i, name := range names {
+	for _, item := range items {
+		name := gateName(item)
 		if g.byName[name] == nil {
 			g.byName[name] = &gate{name: name, token: make(chan struct{}, 1)}
 		}
-		joined[i] = g.byName[name]
-		joined[i].users++
+		queue := g.byName[name]
+		if !slices.ContainsFunc(queue.loaded, func(known dcb.QueryItem) bool {
+			return known.Stream == item.Stream && slices.Equal(known.Types, item.Types)
+		}) {
+			queue.loaded = append(queue.loaded, item)
+		}
+		if !slices.Contains(joined, queue) {
+			queue.users++
+			joined = append(joined, queue)
+		}
 	}
 	g.open.Store(int64(len(g.byName)))
+	slices.SortFunc(joined, func(a, b *gate) int { return strings.Compare(a.name, b.name) })
 	return joined
 }
 
