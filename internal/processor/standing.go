@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,9 +26,10 @@ type Standing struct {
 
 	// stoppedOn is the event that made the processor stop itself.
 	stoppedOn dcb.EventID
-	skipped   map[dcb.EventID]bool
-	handOver  handOver
-	position  dcb.Position
+	// skipped has the position of each event's first skip instruction.
+	skipped  map[dcb.EventID]dcb.Position
+	handOver handOver
+	position dcb.Position
 }
 
 type handOver struct {
@@ -37,7 +39,18 @@ type handOver struct {
 }
 
 // Skips reports whether an operator has had the processor skip an event.
-func (s *Standing) Skips(event dcb.EventID) bool { return s.skipped[event] }
+func (s *Standing) Skips(event dcb.EventID) bool { return s.skipped[event] != 0 }
+
+// Explains reports whether leaving out these events is all that the skips and
+// rebuilds after a position ask for.
+func (s *Standing) Explains(after dcb.Position, leftOut []dcb.EventID) bool {
+	for event, position := range s.skipped {
+		if position > after && !slices.Contains(leftOut, event) {
+			return false
+		}
+	}
+	return s.Rebuild <= after
+}
 
 func instructionsOf(processor string) dcb.Query {
 	return dcb.Query{{
@@ -64,7 +77,7 @@ func (s *Standing) apply(record dcb.Record) {
 	case ops.Restart:
 		s.Stoppage, s.stoppedOn = nil, ""
 	case ops.Skip:
-		skipped := map[dcb.EventID]bool{instruction.Event: true}
+		skipped := map[dcb.EventID]dcb.Position{instruction.Event: event.Position}
 		maps.Copy(skipped, s.skipped)
 		s.skipped, s.Corrected = skipped, event.Position
 		if s.stoppedOn != "" && s.stoppedOn == instruction.Event {

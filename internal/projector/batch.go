@@ -47,7 +47,7 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 		d.position = feed.Covered(page, target)
 	}
 	// A skip of an event that is folded in already takes a rebuild to account for.
-	if from.position == 0 || len(d.skipped) > 0 && standing.Rebuild <= d.corrected {
+	if from.position == 0 || len(d.skipped) > 0 && standing.Explains(d.corrected, d.skipped) {
 		d.corrected = standing.Corrected
 	}
 	p.current.Store(&publication[S]{state: d.state, position: d.position, corrected: d.corrected})
