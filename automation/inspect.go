@@ -108,7 +108,7 @@ func (i Item[K, V]) describe(status string) ops.Item {
 	item := ops.Item{ID: idText(i.ID), Status: status, Event: i.Event, CorrelationID: i.CorrelationID, AddedAt: i.AddedAt, DueAt: i.DueAt}
 	// A value need not be encodable; then the item is shown without it.
 	_ = processor.Guard(func() (err error) {
-		item.Value, err = json.Marshal(i.Value)
+		item.Value, err = json.Marshal(&i.Value)
 		return err
 	})
 	return item

@@ -70,14 +70,18 @@ func (s shape) describes(event *Envelope) bool {
 // Encode turns a payload into a record to append, tagged with the payload's
 // own tags and then with the given ones.
 func Encode(payload Payload, tags ...Tag) (Record, error) {
-	if value := reflect.ValueOf(payload); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
+	value := reflect.ValueOf(payload)
+	if !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
 		return Record{}, invalid("the event is nil")
 	}
 	s := shapeOf(payload)
 	if err := s.check(payload); err != nil {
 		return Record{}, err
 	}
-	data, err := json.Marshal(payload)
+	// Only through a pointer does JSON call methods with a pointer receiver, such as big.Int's.
+	addressable := reflect.New(value.Type())
+	addressable.Elem().Set(value)
+	data, err := json.Marshal(addressable.Interface())
 	if err != nil {
 		return Record{}, invalid("event %q cannot be encoded: %w", s.name, err)
 	}

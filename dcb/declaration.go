@@ -1,8 +1,7 @@
 package dcb
 
 import (
-	"encoding"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"reflect"
 	"sync"
@@ -18,10 +17,7 @@ var checkedTypes sync.Map
 func checkDeclaration(goType reflect.Type) error {
 	cached, ok := checkedTypes.Load(goType)
 	if !ok {
-		err := checkMethods(goType)
-		if err == nil {
-			err = checkFields(goType, pointee(goType).PkgPath(), map[reflect.Type]bool{})
-		}
+		err := cmp.Or(checkMethods(goType), checkFields(goType, pointee(goType).PkgPath(), map[reflect.Type]bool{}), fastjson.Check(goType))
 		if err != nil {
 			err = invalid("event type %s %w", goType, err)
 		}
@@ -71,8 +67,7 @@ func checkMethods(goType reflect.Type) error {
 // checkFields looks only into the event's own package: what another package's
 // type leaves out of its JSON is that package's design.
 func checkFields(goType reflect.Type, home string, seen map[reflect.Type]bool) error {
-	pointer := reflect.PointerTo(goType)
-	if seen[goType] || pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+	if seen[goType] || fastjson.Encodes(goType) {
 		return nil
 	}
 	seen[goType] = true
@@ -87,9 +82,6 @@ func checkFields(goType reflect.Type, home string, seen map[reflect.Type]bool) e
 			promotes := field.Anonymous && pointee(field.Type).Kind() == reflect.Struct
 			if field.PkgPath == home && !field.IsExported() && !promotes {
 				return fmt.Errorf("would be stored without the unexported field %s of %s: export it, or tag it `json:\"-\"`", field.Name, goType)
-			}
-			if err := fastjson.CheckField(field); err != nil {
-				return err
 			}
 			if err := checkFields(field.Type, home, seen); err != nil {
 				return err

@@ -3,6 +3,7 @@ package dcb_test
 import (
 	"encoding/json"
 	"errors"
+	"math/big"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,24 @@ type (
 		declared
 		Amount json.Number `json:",string"`
 	}
+	withEmbeddedTime struct {
+		declared
+		time.Time
+		Order string
+	}
+	withNumbersInAMap struct {
+		declared
+		Amounts map[string]struct{ Net big.Int }
+	}
+	withOneNameTwice struct {
+		withBigNumbers
+		Net int
+	}
+	withBigNumbers struct {
+		declared
+		Net   big.Int
+		Parts map[string][]big.Int
+	}
 	withFineFields struct {
 		declared
 		At    time.Time
@@ -42,6 +61,9 @@ func TestATypeThatWouldBeStoredWrongIsRefused(t *testing.T) {
 		"is not Tags() []dcb.Tag":          withStringTags{},
 		"the receiver *withValueUpcast":    withValueUpcast{},
 		`",string" on field Amount`:        withQuotedNumber{},
+		"embeds time.Time":                 withEmbeddedTime{},
+		"use *big.Int there":               withNumbersInAMap{},
+		`JSON calls "Net"`:                 withOneNameTwice{},
 	} {
 		for range 2 { // the second answer is cached
 			if _, err := dcb.Encode(event); !errors.Is(err, dcb.ErrInvalid) || !strings.Contains(err.Error(), want) {
@@ -54,5 +76,14 @@ func TestATypeThatWouldBeStoredWrongIsRefused(t *testing.T) {
 	}
 	if _, err := dcb.Encode(withFineFields{cache: 1}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFieldThatEncodesThroughItsPointerIsStoredWhole(t *testing.T) {
+	event := withBigNumbers{Net: *big.NewInt(500), Parts: map[string][]big.Int{"a": {*big.NewInt(7)}}}
+	for _, payload := range []dcb.Payload{event, &event} {
+		if record, err := dcb.Encode(payload); err != nil || string(record.Data) != `{"Net":500,"Parts":{"a":[7]}}` {
+			t.Errorf("Encode(%T) = %s, %v", payload, record.Data, err)
+		}
 	}
 }

@@ -97,8 +97,11 @@ func (m *Map[K, V]) Delete(key K) {
 
 // MarshalJSON encodes the Map as an object, like a Go map.
 func (m Map[K, V]) MarshalJSON() ([]byte, error) {
-	entries := make(map[K]V, m.Len())
-	maps.Insert(entries, m.All())
+	// Pointers let JSON call a value's methods with a pointer receiver.
+	entries := make(map[K]*V, m.Len())
+	for key, value := range m.All() {
+		entries[key] = &value
+	}
 	return json.Marshal(entries)
 }
 

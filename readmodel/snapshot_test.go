@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"log/slog"
+	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
@@ -132,6 +133,56 @@ func TestASnapshotThatCannotBeWrittenIsLoggedAndHarmsNothing(t *testing.T) {
 	})
 }
 
+func TestASnapshotBringsBackTheStateOrIsNotWritten(t *testing.T) {
+	type amounts = readmodel.Map[string, big.Int]
+	for key, folds := range map[string]int{"Ž \ufffd " + `\ufffd`: 1, "Ž"[:1]: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			store, dir, folded := NewStore(t), t.TempDir(), 0
+			Put(t, store, Added{Job: "a"})
+			for range 2 {
+				model := readmodel.NewPublishing("Amounts", dcb.NewFold(dcb.On(func(m *amounts, _ dcb.Event[Added]) {
+					folded++
+					m.Set(key, *big.NewInt(500))
+				})))
+				model.Snapshots.Dir = dir
+				Must(t, Start(t, store, duly.Config{}, model).Stop(t.Context()))
+				state, _ := model.State()
+				amount, _ := state.Get(key)
+				Equal(t, "amount", amount.String(), "500")
+			}
+			Equal(t, "folds", folded, folds)
+		})
+	}
+}
+
+func TestASnapshotWithASkippedEventFoldedInIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCached(t)
+		snapshots := c.Snapshots
+		c.Publishing = newJobs(func(job string) {
+			if job == "poison" {
+				panic("cannot fold it")
+			}
+		})
+		c.Snapshots = snapshots
+		app := Start(t, c.store, duly.Config{}, c)
+		for _, job := range []string{"a", "b", "poison"} {
+			result, err := app.Execute(t.Context(), dcb.Raise(Added{Job: job}))
+			Must(t, err)
+			synctest.Wait()
+			if job != "a" {
+				Put(t, c.store, ops.Instruction{Action: ops.Skip, Processor: "Jobs", Event: result.Events[0].ID, By: "operator", Reason: "wrong"}) // as if another instance had stalled
+			}
+		}
+		_, err := c.Latest(t.Context())
+		Must(t, err)
+		Must(t, app.Stop(t.Context()))
+		c.run(t)
+		state, _ := c.State()
+		Same(t, "state", names(state), "a")
+	})
+}
+
 type box[T any] struct{ Value T }
 
 func (b box[T]) Clone() box[T] { return b }
@@ -142,6 +193,10 @@ func buildCached[T any](t *testing.T) error {
 	_, err := duly.Build(NewStore(t), duly.Config{Name: "test", Features: []duly.Feature{func(b *duly.Builder) { b.Add(model) }}})
 	return err
 }
+
+type shown int
+
+func (shown) MarshalJSON() ([]byte, error) { return []byte(`"a few"`), nil }
 
 type tree struct {
 	Children []*tree
@@ -157,6 +212,15 @@ func TestBuildRefusesSnapshotsThatWouldLoseAPartOfTheState(t *testing.T) {
 		}](t),
 		"remove the option": buildCached[struct {
 			Amount json.Number `json:",string"`
+		}](t),
+		"use *big.Int there": buildCached[map[string]big.Int](t),
+		"one direction only": buildCached[shown](t),
+		"tag it omitzero": buildCached[struct {
+			Cards map[string]bool `json:",omitempty"`
+		}](t),
+		`JSON calls "Value"`: buildCached[struct {
+			box[int]
+			Value int
 		}](t),
 		"use a concrete type":     buildCached[[]error](t),
 		"use strings or integers": buildCached[map[float64]int](t),

@@ -1,12 +1,12 @@
 package managed
 
 import (
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/fastjson"
 	"github.com/duly-go/duly/internal/processor"
 )
 
@@ -30,8 +30,7 @@ func encodeAnswer[A any](answer A) (json.RawMessage, error) {
 
 // lostInJSON finds something in a type that would not come back from JSON.
 func lostInJSON(goType reflect.Type, seen map[reflect.Type]bool) (path string, lost bool) {
-	pointer := reflect.PointerTo(goType)
-	if seen[goType] || pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+	if seen[goType] || fastjson.Decodes(goType) {
 		return "", false
 	}
 	seen[goType] = true

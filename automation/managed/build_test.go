@@ -2,6 +2,7 @@ package managed_test
 
 import (
 	"context"
+	"math/big"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,7 @@ func TestBuildNamesEveryMistakeOnce(t *testing.T) {
 			managed.New("Bare", jobs{MaxAttempts: -1}), managed.New("Mute", translation{Collect: collectAsked}),
 			managed.New[string]("Nil", nil), managed.New("Typo", typo),
 			managed.New("Secretive", answering[secretive]()), managed.New("Vague", answering[[]any]()),
+			managed.New("Counted", answering[map[string]big.Int]()),
 			managed.New("Twice", answering[tree]()), managed.New("Twice", answering[struct{}]()),
 		)
 	}}})
@@ -44,7 +46,7 @@ func TestBuildNamesEveryMistakeOnce(t *testing.T) {
 		`the System that managed list "Mute" calls is empty`, `"Mute" does nothing with its items: set Translate`,
 		`set OnExhausted, to managed.Silent[string]`, `"Nil" has no definition`,
 		`"Typo" reads Reserved from unknown stream "inventory": add it to Config.Streams, or use one of ["domain" "inventroy" "system"]`,
-		`would lose managed_test.secretive.Receipt.id`, `would lose []interface {}`, `"Twice" has the same name`,
+		`would lose managed_test.secretive.Receipt.id`, `would lose []interface {}`, `use *big.Int there`, `"Twice" has the same name`,
 	}
 	for _, text := range want {
 		wantError(t, err, nil, text)

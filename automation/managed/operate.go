@@ -45,7 +45,7 @@ func (e *entry[V]) describe() ops.Item {
 	if !e.unmapped {
 		// A value need not be encodable; then the item is shown without it.
 		_ = processor.Guard(func() (err error) {
-			item.Value, err = json.Marshal(e.value)
+			item.Value, err = json.Marshal(&e.value)
 			return err
 		})
 	}

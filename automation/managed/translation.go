@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/fastjson"
 	"github.com/duly-go/duly/internal/processor"
 )
 
@@ -61,6 +62,9 @@ func (x Translation[V, A]) plan(r *processor.Registry, name string) plan[V] {
 	if path, lost := lostInJSON(reflect.TypeFor[A](), map[reflect.Type]bool{}); lost && x.OnAnswer != nil {
 		r.Mistake("managed list %q may have to keep an answer as JSON, which would lose %s%s: answer with a type of exported, concrete fields",
 			name, reflect.TypeFor[A](), path)
+	}
+	if err := fastjson.Check(reflect.TypeFor[A]()); err != nil && x.OnAnswer != nil {
+		r.Mistake("managed list %q may have to keep an answer as JSON, but %s %w", name, reflect.TypeFor[A](), err)
 	}
 	caller := &caller[V, A]{Translation: x, unsaved: map[string]reply[A]{}}
 	return plan[V]{

@@ -88,7 +88,7 @@ func randomType(r *rand.Rand, depth int) reflect.Type {
 	for i := range fields {
 		tag := fmt.Sprintf("json:%q", oneOf(r, "", "", "", "a", "q", "-", "Twice")+oneOf(r, "", "", ",omitempty", ",string"))
 		fields[i] = reflect.StructField{Name: fieldNames[i], Type: randomType(r, r.IntN(depth)), Tag: reflect.StructTag(tag)}
-		if CheckField(fields[i]) != nil {
+		if checkStringOption(fields[i]) != nil {
 			fields[i].Tag = ""
 		}
 	}
@@ -171,10 +171,10 @@ func TestStringOptionIsRefusedOnScalarsThatDecodeThemselves(t *testing.T) {
 		reflect.TypeFor[currency](): true, reflect.TypeFor[*cents](): true, reflect.TypeFor[json.Number](): true,
 		reflect.TypeFor[int64](): false, reflect.TypeFor[time.Time](): false,
 	} {
-		if err := CheckField(reflect.StructField{Name: "F", Type: goType, Tag: `json:"f,omitempty,string"`}); (err != nil) != refused {
+		if err := checkStringOption(reflect.StructField{Name: "F", Type: goType, Tag: `json:"f,omitempty,string"`}); (err != nil) != refused {
 			t.Errorf("%s: %v", goType, err)
 		}
-		if err := CheckField(reflect.StructField{Name: "F", Type: goType, Tag: `json:"string"`}); err != nil {
+		if err := checkStringOption(reflect.StructField{Name: "F", Type: goType, Tag: `json:"string"`}); err != nil {
 			t.Errorf("%s without the option: %v", goType, err)
 		}
 	}

@@ -141,6 +141,9 @@ func (p *Projection[S]) save(ctx context.Context) {
 		if err != nil {
 			return err
 		}
+		if fastjson.Mangled(state) {
+			return errors.New("the state holds a string that is not UTF-8, which JSON would change: cut text at characters, and keep bytes in a []byte")
+		}
 		header := snapshot.Header{Version: c.Version, Shape: c.shape, Position: current.position, Event: event, Corrected: current.corrected}
 		return snapshot.Write(c.path, header, state)
 	})

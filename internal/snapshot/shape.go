@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"crypto/sha256"
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"hash"
@@ -33,6 +32,12 @@ type walker struct {
 
 func (w *walker) walk(goType reflect.Type, path string) error {
 	fmt.Fprintln(w.hash, path, goType.Kind())
+	if err := fastjson.Check(goType); err != nil {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	if fastjson.Encodes(goType) != fastjson.Decodes(goType) {
+		return fmt.Errorf("%s is a %s, which has its own JSON in one direction only: give it both MarshalJSON and UnmarshalJSON", path, goType)
+	}
 	if goType == w.apart && !w.seen[goType] || isMap(goType) {
 		// What these two hold shows in the signature of their Get.
 		w.seen[goType] = true
@@ -42,7 +47,7 @@ func (w *walker) walk(goType reflect.Type, path string) error {
 	if goType.Kind() == reflect.Struct {
 		return w.walkStruct(goType, path)
 	}
-	if encodesItself(goType) || w.seen[goType] {
+	if fastjson.Encodes(goType) || w.seen[goType] {
 		return nil
 	}
 	w.seen[goType] = true
@@ -59,19 +64,14 @@ func (w *walker) walk(goType reflect.Type, path string) error {
 }
 
 func (w *walker) walkEntries(key, value reflect.Type, path string) error {
-	if zero := reflect.Zero(key); !zero.CanInt() && !zero.CanUint() && key.Kind() != reflect.String && !encodesItself(key) {
+	if zero := reflect.Zero(key); !zero.CanInt() && !zero.CanUint() && key.Kind() != reflect.String && !fastjson.Encodes(key) {
 		return fmt.Errorf("%s has keys of type %s, which JSON cannot hold: use strings or integers", path, key)
 	}
 	return w.walk(value, path+"["+key.Kind().String()+"]")
 }
 
 func (w *walker) walkStruct(goType reflect.Type, path string) error {
-	for field := range goType.Fields() {
-		if field.Anonymous && goType.NumField() > 1 && encodesItself(field.Type) {
-			return fmt.Errorf("%s embeds %s, whose JSON would stand for the whole struct: give the field a name", path, field.Type)
-		}
-	}
-	if encodesItself(goType) || w.seen[goType] && goType != w.apart {
+	if fastjson.Encodes(goType) || w.seen[goType] && goType != w.apart {
 		return nil
 	}
 	w.seen[goType] = true
@@ -81,8 +81,8 @@ func (w *walker) walkStruct(goType reflect.Type, path string) error {
 		if field.Tag.Get("json") == "-" || !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct) {
 			return fmt.Errorf("JSON would leave out %s: export the field, or give its struct MarshalJSON and UnmarshalJSON", fieldPath)
 		}
-		if err := fastjson.CheckField(field); err != nil {
-			return fmt.Errorf("%s %w", path, err)
+		if field.Type.Kind() == reflect.Map && fastjson.HasOption(field, "omitempty") {
+			return fmt.Errorf("an empty %s would come back as a nil map: tag it omitzero instead of omitempty", fieldPath)
 		}
 		fmt.Fprintln(w.hash, field.Tag)
 		if err := w.walk(field.Type, fieldPath); err != nil {
@@ -94,10 +94,4 @@ func (w *walker) walkStruct(goType reflect.Type, path string) error {
 
 func isMap(goType reflect.Type) bool {
 	return strings.HasSuffix(goType.PkgPath(), "/duly/readmodel") && strings.HasPrefix(goType.Name(), "Map[")
-}
-
-func encodesItself(goType reflect.Type) bool {
-	has := reflect.PointerTo(goType).Implements
-	return has(reflect.TypeFor[json.Marshaler]()) && has(reflect.TypeFor[json.Unmarshaler]()) ||
-		has(reflect.TypeFor[encoding.TextMarshaler]()) && has(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

@@ -79,7 +79,7 @@ func (a *AutomationTest[K, V]) ThenItem(id K, value V) *AutomationTest[K, V] {
 	r.t.Helper()
 	items, err := r.items(r.subject(), "")
 	r.must(err)
-	want, err := json.Marshal(value)
+	want, err := json.Marshal(&value)
 	r.must(err)
 	text := idTexts([]K{id})[0]
 	i := slices.IndexFunc(items, func(item ops.Item) bool { return item.ID == text })

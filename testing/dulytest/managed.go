@@ -62,8 +62,8 @@ func (m *ManagedTest[V]) ThenRows(status managed.Status, ids ...string) *Managed
 func (m *ManagedTest[V]) ThenItem(id string, value V) *ManagedTest[V] {
 	r := m.rig
 	r.t.Helper()
-	want, wantErr := json.Marshal(value)
-	got, gotErr := json.Marshal(m.Row(id).Value)
+	want, wantErr := json.Marshal(&value)
+	got, gotErr := json.Marshal(new(m.Row(id).Value))
 	r.must(errors.Join(wantErr, gotErr))
 	r.expectLines(fmt.Sprintf("item %q differs", id), []string{string(want)}, []string{string(got)}, "")
 	return m
