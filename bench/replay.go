@@ -110,6 +110,12 @@ func startUp(ctx context.Context, watch stopwatch, dir string, history int, snap
 			return err
 		})
 	})
+	var cents int64
+	state, _ := b.balances.State()
+	for _, balance := range state.All() {
+		cents += balance
+	}
+	err = cmp.Or(err, same("the sum of the balances", cents, historyLedger(history).Cents))
 	if snapshots.Dir != "" {
 		err = cmp.Or(err, same("openings folded in spite of snapshots", b.folded.Load(), 0))
 	}
