@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb/sqlite"
 	. "github.com/duly-go/duly/internal/apptest"
@@ -34,6 +36,15 @@ func openFile(t *testing.T, path string) backend {
 	Must(t, err)
 	t.Cleanup(func() { Must(t, store.Close()) })
 	return store
+}
+
+// openTables opens the database of the SQL read models.
+func (f fixture) openTables(t *testing.T) *sqlx.DB {
+	db, err := sqlx.Connect("sqlite3", filepath.Join(string(f), "tables.db"))
+	Must(t, err)
+	db.SetMaxOpenConns(1)
+	t.Cleanup(func() { Must(t, db.Close()) })
+	return db
 }
 
 func (f fixture) config(t *testing.T) cluster.Config {

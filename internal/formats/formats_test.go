@@ -80,6 +80,8 @@ func (f fixture) checkHistory(t *testing.T, store backend) {
 		t.Fatalf("the events differ from the export:\n%s", diff)
 	}
 	Equal(t, "the events found by tag", len(read(t, store, dcb.Query{{Tags: []dcb.Tag{order.Tag(first)}}})), 1)
+	checkSystemTypes(t, store)
+	checkInstructions(t, store)
 
 	key := idempotency.NewKey("place", first).String()
 	repeat, err := store.Lookup(t.Context(), key, requestFingerprint)
@@ -94,25 +96,39 @@ func (f fixture) checkHistory(t *testing.T, store backend) {
 func (f fixture) carryOn(t *testing.T, store backend) {
 	f.checkHistory(t, store)
 	ctx, closedBefore := t.Context(), len(Payloads[dayClosed](t, store))
-	s := startScene(t, store, f.snapshots(), noon.AddDate(0, 0, 1))
+	s := f.newScene(t, store, noon.AddDate(0, 0, 1))
+	s.checkRefunds(t)
+	Equal(t, "when the late payment is due", rowOf(t, s.payments, late).DueAt, noon.Add(time.Hour))
+	Equal(t, "when the first was made", rowOf(t, s.payments, first).CompletedAt, noon)
+
+	Must(t, s.Start(ctx))
+	await(t, store, 2, "Refunded")
 	await(t, store, 3, "Shipped", "Paid")
 	await(t, store, closedBefore+1, "DayClosed")
 	Equal(t, "the stopped policy", s.Status("Invoice").State, ops.StateStopped)
 	Must(t, s.Instruct(ctx, ops.Instruction{Action: ops.Restart, Processor: "Invoice", By: "operator"}))
 	await(t, store, 3, "Invoiced")
+	raise(t, s.App, Added{Job: early})
+	await(t, store, 6, "duly.ItemCompleted") // three payments, two refunds and a chore
+	s.checkChores(t)
+	s.sales.holds(t, first+" on Monday", late+" on Monday", last+" on Monday")
+	s.report.holds(t, first+" on Tuesday", last+" on Tuesday")
 
 	state, err := s.orders.Latest(ctx)
 	Must(t, err)
 	Equal(t, "the number of orders", state.Len(), 3)
 	Equal(t, "the orders folded in spite of snapshots", s.folded.Load(), 0)
-	row, _, err := s.payments.Row(ctx, late)
-	Must(t, err)
+	row := rowOf(t, s.payments, late)
 	Equal(t, "the late payment", row.String()+", after "+row.LastError, "completed, attempt 2 of 10, after no answer")
 	Must(t, s.Stop(ctx))
 
 	Same(t, "invoices", Payloads[invoiced](t, store), invoiced{first}, invoiced{late}, invoiced{last})
 	Same(t, "shipments", Payloads[shipped](t, store), shipped{first}, shipped{last}, shipped{late})
 	Same(t, "payments", Payloads[paid](t, store), paid{first}, paid{last}, paid{late})
+	refunds := slices.SortedFunc(slices.Values(Payloads[refunded](t, store)), func(a, b refunded) int { return strings.Compare(a.Order, b.Order) })
+	Same(t, "refunds", refunds, refunded{contended, "2026-01-05"}, refunded{retried, "2026-01-05"})
 	Same(t, "closed days", Payloads[dayClosed](t, store)[closedBefore:], dayClosed{"2026-01-06"})
 	Same(t, "keys", slices.Sorted(slices.Values(s.keys.All())), slices.Sorted(strings.FieldsSeq(string(content(t, f.keys()))))...)
+	checkFieldNames(t, store, "Pay", "duly.ItemAttempted", "duly.ItemCompleted")
+	checkFieldNames(t, store, "CloseDay", "duly.ScheduleAdvanced")
 }

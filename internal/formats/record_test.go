@@ -15,7 +15,6 @@ import (
 	. "github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/eventfile"
 	"github.com/duly-go/duly/leader/cluster"
-	"github.com/duly-go/duly/ops"
 )
 
 var recordFlag = flag.String("record", "", "add this build's files to testdata, in a new `folder`")
@@ -45,18 +44,23 @@ func record(t *testing.T, dir string) {
 
 func (f fixture) play(t *testing.T, store backend) {
 	ctx := t.Context()
-	s := startScene(t, store, f.snapshots(), noon)
+	playEarlierBuild(t, store)
+	s := f.newScene(t, store, noon)
+	Must(t, s.Start(ctx))
 	await(t, store, 1, "duly.ScheduleAdvanced")
 	for _, id := range []place{first, late, last} {
 		if id == last {
 			await(t, store, 2, "Invoiced")
-			Must(t, s.Instruct(ctx, ops.Instruction{Action: ops.Stop, Processor: "Invoice", By: "operator", Reason: "audit"}))
+			s.instruct(t, stopInvoice)
 		}
 		_, err := s.Execute(ctx, id, id.under("request")...)
 		Must(t, err)
 	}
-	await(t, store, 2, "Shipped", "Paid")
-	await(t, store, 1, "duly.ItemFailed")
+	raise(t, s.App, Deferred{Job: seen}, Done(early))
+	await(t, store, 2, "Shipped", "Paid", "duly.ItemAbandoned")
+	await(t, store, 1, systemTypes...)
+	s.playTables(t, store)
+	s.instruct(t, restartChores, sweepChores, handOverChores)
 
 	head, err := store.Head(ctx)
 	Must(t, err)
@@ -68,10 +72,27 @@ func (f fixture) play(t *testing.T, store backend) {
 		s.keys.Add(item.Key("shipped").String())
 	}
 	Must(t, s.Stop(ctx))
+	s.instruct(t, rebuildReport, retryRefund) // left for the next day to obey
 	keys := slices.DeleteFunc(s.keys.All(), func(key string) bool { return !strings.Contains(key, late) })
 	Must(t, os.WriteFile(f.keys(), []byte(strings.Join(keys, "\n")+"\n"), 0o600))
 	f.writeExport(t, store)
 	Must(t, store.Close())
+}
+
+// playEarlierBuild has no list of refunds yet, and collects fewer chores.
+func playEarlierBuild(t *testing.T, store backend) {
+	app := Build(t, store, configAt(noon), choreList(onAdded))
+	Must(t, app.Start(t.Context()))
+	raise(t, app, Deferred{Job: unseen}, returned{parked}, returned{retried}, returned{contended})
+	Must(t, app.Stop(t.Context()))
+}
+
+func (s *scene) playTables(t *testing.T, store backend) {
+	_, err := s.report.latest(t)
+	Equal(t, "that the report stalls", err != nil, true)
+	s.instruct(t, skipLateOrder(t, store), rebuildSales)
+	s.report.holds(t, first+" on Monday", last+" on Monday")
+	s.sales.holds(t, first+" on Monday", late+" on Monday", last+" on Monday")
 }
 
 func (f fixture) writeExport(t *testing.T, store backend) {

@@ -17,6 +17,7 @@ import (
 	. "github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/policy"
 	"github.com/duly-go/duly/readmodel"
+	"github.com/duly-go/duly/readmodel/sqlmodel"
 )
 
 var (
@@ -68,20 +69,28 @@ type scene struct {
 	orders   *readmodel.Publishing[orders]
 	toShip   *automation.QueueList[string, ordered]
 	payments *managed.List[string]
+	refunds  *managed.List[returned]
+	chores   *managed.List[string]
+	// sales has obeyed its rebuild. report has skipped the late order, and owes one.
+	sales, report table
 	// folded counts the orders that no snapshot spared the models.
 	folded atomic.Int64
 	// keys are those that the outside world was given.
 	keys List[string]
 }
 
-func startScene(t *testing.T, backend duly.Backend, snapshots string, now time.Time) *scene {
-	s := &scene{}
+func (f fixture) newScene(t *testing.T, backend duly.Backend, now time.Time) *scene {
+	db := f.openTables(t)
+	s := &scene{
+		refunds: refundList(now), chores: choreList(onAdded, onDeferred),
+		sales: newTable("Sales", db, sqlmodel.Shared, now, ""), report: newTable("Report", db, sqlmodel.Local, now, late),
+	}
 	s.orders = readmodel.NewPublishing("Orders", dcb.NewFold(dcb.On(func(m *orders, e dcb.Event[ordered]) {
 		s.folded.Add(1)
 		m.Set(e.Data.Order, e.Position)
 	})))
 	ship := s.shipping()
-	s.orders.Snapshots = readmodel.Snapshots{Dir: snapshots, Version: 1}
+	s.orders.Snapshots = readmodel.Snapshots{Dir: f.snapshots(), Version: 1}
 	s.toShip.Snapshots = s.orders.Snapshots
 	s.payments = managed.New("Pay", s.paying(now))
 	invoice := policy.New("Invoice", policy.Config{Start: policy.FromNowOn, OnRejection: policy.Stall},
@@ -91,9 +100,20 @@ func startScene(t *testing.T, backend duly.Backend, snapshots string, now time.T
 			_, err := w.Raise(ctx, dayClosed{tick.At.Format(time.DateOnly)}, tick.Key("closed"))
 			return err
 		})
-	s.App = Build(t, backend, duly.Config{Instance: "a", Clock: func() time.Time { return now }}, s.orders, ship, s.payments, invoice, closeDay)
-	Must(t, s.Start(t.Context()))
+	s.App = Build(t, backend, configAt(now), s.orders, ship, s.payments, invoice, closeDay, s.refunds, s.chores, s.sales.Model, s.report.Model)
 	return s
+}
+
+func configAt(now time.Time) duly.Config {
+	return duly.Config{Instance: "a", Clock: func() time.Time { return now }}
+}
+
+func raise(t *testing.T, app *App, events ...dcb.Payload) {
+	t.Helper()
+	for _, event := range events {
+		_, err := app.Execute(t.Context(), dcb.Raise(event))
+		Must(t, err)
+	}
 }
 
 func (s *scene) shipping() duly.Component {
