@@ -33,13 +33,13 @@ func open(dir string, connections int) (*sql.DB, error) {
 }
 
 // openWriter returns a pool of one connection, so that writers queue in Go and
-// not in SQLite's sleeping busy handler.
+// not in SQLite's sleeping busy handler. It checkpoints at 16 MiB, as Duly does.
 func openWriter(dir, schema string) (*sql.DB, error) {
 	db, err := open(dir, 1)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = db.Exec("PRAGMA fullfsync = 1; PRAGMA temp_store = MEMORY;" + schema); err == nil {
+	if _, err = db.Exec("PRAGMA fullfsync = 1; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4096;" + schema); err == nil {
 		err = checkDurability(db)
 	}
 	if err != nil {
