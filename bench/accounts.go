@@ -107,7 +107,7 @@ func decideDeposit(account string, state ledger) (dcb.Payload, error) {
 	if state.Opened == 0 {
 		return nil, errors.New("the account's opening was not loaded")
 	}
-	return deposited{moved(account, 100, state.Cents)}, nil
+	return deposited{moved(account, commandCents, state.Cents)}, nil
 }
 
 // topUp adds a cent to an account. It loads the newest deposit alone, and so costs

@@ -21,6 +21,8 @@ const (
 	frozenAccounts = 10
 
 	depositCents, withdrawalCents = 2_500, -1_000
+	// commandCents is what a timed command deposits.
+	commandCents = 100
 )
 
 // accountID is as scattered as a random UUID.

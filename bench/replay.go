@@ -111,11 +111,12 @@ func startUp(ctx context.Context, watch stopwatch, dir string, history int, snap
 		})
 	})
 	var cents int64
-	state, _ := b.balances.State()
+	state, head := b.balances.State()
 	for _, balance := range state.All() {
 		cents += balance
 	}
-	err = cmp.Or(err, same("the sum of the balances", cents, historyLedger(history).Cents))
+	commands := int64(head) - int64(history)
+	err = cmp.Or(err, same("the sum of the balances", cents, historyLedger(history).Cents+commands*commandCents))
 	if snapshots.Dir != "" {
 		err = cmp.Or(err, same("openings folded in spite of snapshots", b.folded.Load(), 0))
 	}
