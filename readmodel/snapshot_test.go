@@ -70,6 +70,11 @@ func TestASnapshotIsWrittenWhileTheAppRuns(t *testing.T) {
 		Start(t, c.store, duly.Config{}, c)
 		other.store, other.Snapshots = c.store, c.Snapshots
 		Same(t, "folded", other.run(t))
+
+		Put(t, c.store, Many("k", 10_000)...)
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		Equal(t, "events folded after a quiet minute", len(other.run(t)), 0)
 	})
 }
 
@@ -213,8 +218,10 @@ func TestBuildRefusesSnapshotsThatWouldLoseAPartOfTheState(t *testing.T) {
 		"remove the option": buildCached[struct {
 			Amount json.Number `json:",string"`
 		}](t),
-		"use *big.Int there": buildCached[map[string]big.Int](t),
-		"one direction only": buildCached[shown](t),
+		"use *big.Int there":        buildCached[map[string]big.Int](t),
+		"use a string or Unix time": buildCached[map[time.Time]int](t),
+		"need not equal":            buildCached[map[struct{ time.Time }]int](t),
+		"one direction only":        buildCached[shown](t),
 		"tag it omitzero": buildCached[struct {
 			Cards map[string]bool `json:",omitempty"`
 		}](t),

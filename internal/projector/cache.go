@@ -120,8 +120,12 @@ func (c *cache[S]) eventAt(ctx context.Context, position dcb.Position) (dcb.Even
 	return page.Records[0].ID, nil
 }
 
-func (c *cache[S]) due() bool {
-	return c.unsaved.Load() >= snapshotEvents && (c.savedAt.IsZero() || time.Since(c.savedAt) >= snapshotInterval)
+// dueIn is how long until a snapshot is due, if no more events come.
+func (c *cache[S]) dueIn() time.Duration {
+	if c == nil || c.unsaved.Load() < snapshotEvents {
+		return processor.Forever
+	}
+	return max(0, time.Until(c.savedAt.Add(snapshotInterval)))
 }
 
 // save writes the published state. It needs no lock, as that never changes.

@@ -182,7 +182,7 @@ func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor
 		}
 		return p.batch(ctx, p.current.Load(), turn.Head, p.source.BatchSize, turn.Standing)
 	})
-	if p.cache != nil && p.cache.due() {
+	if p.cache.dueIn() == 0 {
 		p.save(ctx)
 	}
 	var outcome processor.Outcome
@@ -196,7 +196,7 @@ func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor
 	case err != nil:
 		outcome = turn.Fail(err)
 	case position >= turn.Head:
-		outcome.Delay = processor.Forever
+		outcome.Delay = p.cache.dueIn()
 	}
 	outcome.Handled = int(p.folded.Swap(0))
 	outcome.Read, outcome.Position = outcome.Handled+outcome.Failed, position

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash"
 	"reflect"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/fastjson"
@@ -67,6 +69,9 @@ func (w *walker) walkEntries(key, value reflect.Type, path string) error {
 	if zero := reflect.Zero(key); !zero.CanInt() && !zero.CanUint() && key.Kind() != reflect.String && !fastjson.Encodes(key) {
 		return fmt.Errorf("%s has keys of type %s, which JSON cannot hold: use strings or integers", path, key)
 	}
+	if holdsTime(key) {
+		return fmt.Errorf("%s has keys of type %s, and a time from JSON need not equal the one written: use a string or Unix time", path, key)
+	}
 	return w.walk(value, path+"["+key.Kind().String()+"]")
 }
 
@@ -90,6 +95,11 @@ func (w *walker) walkStruct(goType reflect.Type, path string) error {
 		}
 	}
 	return nil
+}
+
+func holdsTime(goType reflect.Type) bool {
+	return goType.ConvertibleTo(reflect.TypeFor[time.Time]()) || goType.Kind() == reflect.Struct &&
+		slices.ContainsFunc(slices.Collect(goType.Fields()), func(field reflect.StructField) bool { return holdsTime(field.Type) })
 }
 
 func isMap(goType reflect.Type) bool {
