@@ -17,7 +17,7 @@ var checkedTypes sync.Map
 func checkDeclaration(goType reflect.Type) error {
 	cached, ok := checkedTypes.Load(goType)
 	if !ok {
-		err := cmp.Or(checkMethods(goType), checkFields(goType, pointee(goType).PkgPath(), map[reflect.Type]bool{}), fastjson.Check(goType))
+		err := cmp.Or(checkMethods(goType), checkFields(goType, fastjson.Pointee(goType).PkgPath(), map[reflect.Type]bool{}), fastjson.Check(goType))
 		if err != nil {
 			err = invalid("event type %s %w", goType, err)
 		}
@@ -28,15 +28,8 @@ func checkDeclaration(goType reflect.Type) error {
 	return err
 }
 
-func pointee(goType reflect.Type) reflect.Type {
-	if goType.Kind() == reflect.Pointer {
-		return goType.Elem()
-	}
-	return goType
-}
-
 func checkMethods(goType reflect.Type) error {
-	value := pointee(goType)
+	value := fastjson.Pointee(goType)
 	pointer := reflect.PointerTo(value)
 	// Constant names let the linker keep dropping a program's unused methods.
 	_, hasTags := pointer.MethodByName("Tags")
@@ -79,7 +72,7 @@ func checkFields(goType reflect.Type, home string, seen map[reflect.Type]bool) e
 			if field.Name == "_" || field.Tag.Get("json") == "-" {
 				continue
 			}
-			promotes := field.Anonymous && pointee(field.Type).Kind() == reflect.Struct
+			promotes := field.Anonymous && fastjson.Pointee(field.Type).Kind() == reflect.Struct
 			if field.PkgPath == home && !field.IsExported() && !promotes {
 				return fmt.Errorf("would be stored without the unexported field %s of %s: export it, or tag it `json:\"-\"`", field.Name, goType)
 			}

@@ -54,7 +54,7 @@ func (seen checker) check(p place) error {
 // checkFields gathers names across embedded structs, which share one JSON object.
 func (seen checker) checkFields(p place, names map[string]bool) error {
 	for field := range p.Fields() {
-		tag, inner := field.Tag.Get("json"), pointee(field.Type)
+		tag, inner := field.Tag.Get("json"), Pointee(field.Type)
 		embeds := field.Anonymous && inner.Kind() == reflect.Struct
 		if tag == "-" || !field.IsExported() && !embeds {
 			continue
@@ -90,7 +90,7 @@ func checkEmbedded(goType reflect.Type) error {
 	}
 	fields := slices.DeleteFunc(slices.Collect(goType.Fields()), func(f reflect.StructField) bool { return f.Type.Size() == 0 })
 	for _, field := range fields {
-		if inner := pointee(field.Type); field.Anonymous && len(fields) > 1 && (Encodes(inner) || Decodes(inner)) {
+		if inner := Pointee(field.Type); field.Anonymous && len(fields) > 1 && (Encodes(inner) || Decodes(inner)) {
 			return fmt.Errorf("embeds %s, whose JSON would stand for the whole struct: give the field a name", field.Type)
 		}
 	}
@@ -102,7 +102,7 @@ func checkStringOption(field reflect.StructField) error {
 	if !HasOption(field, "string") {
 		return nil
 	}
-	scalar := pointee(field.Type)
+	scalar := Pointee(field.Type)
 	switch scalar.Kind() {
 	case reflect.Struct, reflect.Slice, reflect.Array, reflect.Map: // the option does nothing
 		return nil
@@ -131,7 +131,8 @@ func marshals(goType reflect.Type) bool {
 	return goType.Implements(reflect.TypeFor[json.Marshaler]()) || goType.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
-func pointee(goType reflect.Type) reflect.Type {
+// Pointee returns what a pointer type points to, and any other type as it is.
+func Pointee(goType reflect.Type) reflect.Type {
 	if goType.Kind() == reflect.Pointer {
 		return goType.Elem()
 	}
