@@ -13,9 +13,9 @@ var ErrUnknownProcessor = errors.New("no such processor")
 type Action string
 
 const (
-	// Stop parks a processor on every instance, once its running item is done.
+	// Stop parks a processor on every instance, once its running items are done.
 	Stop Action = "stop"
-	// Restart ends a stop, and ends a backoff early.
+	// Restart ends a stop, and ends a backoff or a RetryAfter early.
 	Restart Action = "restart"
 	// Skip passes over the event that a processor is stalled on, for good.
 	Skip Action = "skip"
@@ -24,8 +24,14 @@ const (
 	HandOver Action = "hand-over"
 	// Sweep makes an automation or a managed list look at its waiting items now.
 	Sweep Action = "sweep"
-	// Retry makes an abandoned item of a managed list pending again.
+	// Retry makes an abandoned or cancelled item of a managed list pending again.
 	Retry Action = "retry"
+	// RetryAll makes every abandoned item of a managed list pending again, or those
+	// whose last error holds the text in Matching. It leaves cancelled items alone.
+	RetryAll Action = "retry-all"
+	// Cancel closes an open item of a managed list without another call. If a call
+	// is running and brings an answer, the item is completed instead.
+	Cancel Action = "cancel"
 	// Rebuild folds a read model again from the start of the log.
 	Rebuild Action = "rebuild"
 )
@@ -38,12 +44,14 @@ type Instruction struct {
 	Processor string `json:"processor"`
 	// By says who gives the instruction. It is required.
 	By string `json:"by"`
-	// Reason says why. Stop and Skip require it.
+	// Reason says why. Stop, Skip and Cancel require it.
 	Reason string `json:"reason,omitempty"`
 	// Event is the event to Skip.
 	Event dcb.EventID `json:"event,omitempty"`
-	// Item is the item to Retry.
+	// Item is the item to Retry or Cancel.
 	Item string `json:"item,omitempty"`
+	// Matching is the text that RetryAll looks for in each item's last error.
+	Matching string `json:"matching,omitempty"`
 	// To is the instance that a HandOver prefers; empty leaves it to any other.
 	To string `json:"to,omitempty"`
 }

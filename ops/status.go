@@ -65,6 +65,17 @@ type Status struct {
 	// ItemsStuck counts the items that are still due after failing or being
 	// handled, and are set aside so that the others can pass.
 	ItemsStuck int `json:"itemsStuck"`
+	// ItemsAbandoned counts the items of a managed list that wait for a [Retry].
+	// Cancelled ones are not among them.
+	ItemsAbandoned int `json:"itemsAbandoned"`
+	// CallsInFlight counts the calls that have begun and not returned.
+	CallsInFlight int `json:"callsInFlight"`
+	// CallsOverdue counts those among them that run on although they were cancelled.
+	CallsOverdue int `json:"callsOverdue"`
+	// OldestCall is set while any call is in flight.
+	OldestCall *Call `json:"oldestCall,omitempty"`
+	// Waiting is set while an item is due and a worker is free, yet no call begins.
+	Waiting *Wait `json:"waiting,omitempty"`
 	// ConsecutiveFailedBatches counts the failed rounds since the last progress.
 	ConsecutiveFailedBatches int `json:"consecutiveFailedBatches"`
 	// LastFailure stays after a recovery.
@@ -74,6 +85,32 @@ type Status struct {
 	// StoppedBy is set while it is stopped.
 	StoppedBy *Stoppage `json:"stoppedBy,omitempty"`
 }
+
+// A Call is one item in the hands of a handler.
+type Call struct {
+	Item  string    `json:"item"`
+	Since time.Time `json:"since"`
+}
+
+// A Wait says why a processor begins no call.
+type Wait struct {
+	Reason WaitReason `json:"reason"`
+	// Until is when the next call may begin. It is zero while that depends on how
+	// a running call ends.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// A WaitReason is what holds a processor's next call back.
+type WaitReason string
+
+const (
+	// WaitRate is the processor's own rate limit.
+	WaitRate WaitReason = "rate"
+	// WaitRetryAfter is a pause that the other system has asked for.
+	WaitRetryAfter WaitReason = "retry-after"
+	// WaitBackoff is the delay after a failure.
+	WaitBackoff WaitReason = "backoff"
+)
 
 // A Failure is an error that a processor met.
 type Failure struct {

@@ -51,14 +51,18 @@ func checkFields(i ops.Instruction) error {
 	switch {
 	case i.By == "":
 		problem = "say who gives it, in By"
-	case i.Reason == "" && (i.Action == ops.Stop || i.Action == ops.Skip):
+	case i.Reason == "" && (i.Action == ops.Stop || i.Action == ops.Skip || i.Action == ops.Cancel):
 		problem = "say why, in Reason"
 	case len(i.Reason) > maxReasonBytes:
 		problem = "keep the reason within 4 KiB"
+	case len(i.Matching) > maxReasonBytes:
+		problem = "keep the text to match within 4 KiB"
 	case (i.Event != "") != (i.Action == ops.Skip):
 		problem = "a skip names an event, and no other action does"
-	case (i.Item != "") != (i.Action == ops.Retry):
-		problem = "a retry names an item, and no other action does"
+	case (i.Item != "") != (i.Action == ops.Retry || i.Action == ops.Cancel):
+		problem = "a retry names an item, and so does a cancel, but no other action does"
+	case i.Matching != "" && i.Action != ops.RetryAll:
+		problem = "only retry-all takes a text to match"
 	case i.To != "" && i.Action != ops.HandOver:
 		problem = "only a hand-over names an instance"
 	default:
