@@ -79,6 +79,7 @@ linters:
             - github.com/duly-go/duly/ops$
             - github.com/duly-go/duly/internal/eventlog$
             - github.com/duly-go/duly/internal/eventlog/filelease$
+            - github.com/duly-go/duly/internal/eventlog/poll$
           deny:
             - pkg: github.com/duly-go/duly
               desc: imports point down the table in docs/architecture.md

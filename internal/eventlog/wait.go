@@ -6,10 +6,14 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog/poll"
 )
 
 // pollInterval is how often the file is checked for other processes' appends.
 const pollInterval = 20 * time.Millisecond
+
+// appendPoller makes that check for every store of the process.
+var appendPoller = poll.New(pollInterval)
 
 // A watch is the newest position that this process knows of.
 type watch struct {
@@ -57,26 +61,23 @@ func (l *Log) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error
 
 // pollLoop checks the file once for all waiters, and only while there are any.
 func (l *Log) pollLoop() {
+	poller := appendPoller.OnThisClock()
 	for {
 		select {
 		case <-l.closing:
 			return
 		case <-l.watch.wanted:
-			l.pollWhileAwaited()
+			l.pollWhileAwaited(poller)
 		}
 	}
 }
 
-func (l *Log) pollWhileAwaited() {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for l.watch.addWaiters(0) > 0 {
-		select {
-		case <-l.closing:
-			return
-		case <-ticker.C:
-			_, _ = l.Head(context.Background()) // after a failure, the next tick tries again
-		}
+func (l *Log) pollWhileAwaited(poller *poll.Poller) {
+	probe := openWALProbe(l.path + "-wal")
+	defer probe.close()
+	ctx := context.Background()
+	for l.watch.addWaiters(0) > 0 && poller.Await(ctx, l.closing, probe.worthQuerying) {
+		_, _ = l.Head(ctx) // after a failure, a later poll tries again
 	}
 }
 

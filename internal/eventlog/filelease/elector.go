@@ -19,6 +19,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/internal/eventlog/poll"
 	"github.com/duly-go/duly/leader"
 )
 
@@ -27,10 +28,14 @@ const (
 	probeInterval     = time.Millisecond
 )
 
+// claimPoller checks the claim of every waiting candidate of the process.
+var claimPoller = poll.New(candidateInterval)
+
 // An Elector is the [leader.Elector] of one open store.
 type Elector struct {
 	log     *eventlog.Log
 	folder  string
+	poller  *poll.Poller
 	closing chan struct{}
 	working sync.WaitGroup
 
@@ -40,7 +45,10 @@ type Elector struct {
 
 // New returns an elector for the log. Close it before the log.
 func New(log *eventlog.Log) *Elector {
-	return &Elector{log: log, folder: log.Path() + "-leases", closing: make(chan struct{}), held: map[*lease]struct{}{}}
+	return &Elector{
+		log: log, folder: log.Path() + "-leases", poller: claimPoller.OnThisClock(),
+		closing: make(chan struct{}), held: map[*lease]struct{}{},
+	}
 }
 
 // Acquire implements [leader.Elector].
@@ -65,7 +73,7 @@ func check(candidate leader.Candidate) error {
 }
 
 func (e *Elector) take(ctx context.Context, l *lease, candidate leader.Candidate) error {
-	if err := e.lock(ctx, l.claim, candidateInterval); err != nil {
+	if err := e.lock(ctx, l.claim, func() { e.awaitClaim(ctx, l.files.claim()) }); err != nil {
 		return err
 	}
 	var fence dcb.Fence
@@ -78,7 +86,7 @@ func (e *Elector) take(ctx context.Context, l *lease, candidate leader.Candidate
 	}
 	l.fence, l.presence = fence, newLock(l.files.presence(fence.Token))
 	l.files.clearAfter(fence.Token - 1)
-	if err := e.lock(ctx, l.presence, probeInterval); err != nil {
+	if err := e.lock(ctx, l.presence, func() { time.Sleep(probeInterval) }); err != nil {
 		return err
 	}
 	e.mu.Lock()
@@ -90,10 +98,8 @@ func (e *Elector) take(ctx context.Context, l *lease, candidate leader.Candidate
 	return nil
 }
 
-// lock polls, since a blocking lock could not be cancelled.
-func (e *Elector) lock(ctx context.Context, lock *flock.Flock, interval time.Duration) error {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+// lock calls wait between its tries, since a blocking lock could not be cancelled.
+func (e *Elector) lock(ctx context.Context, lock *flock.Flock, wait func()) error {
 	for {
 		if err := e.admit(ctx); err != nil {
 			return err
@@ -110,12 +116,20 @@ func (e *Elector) lock(ctx context.Context, lock *flock.Flock, interval time.Dur
 		if locked {
 			return nil
 		}
-		select {
-		case <-ticker.C:
-		case <-e.closing:
-		case <-ctx.Done():
-		}
+		wait()
 	}
+}
+
+// awaitClaim returns when the claim is worth another try, or the candidate must
+// give up. It keeps the file open, so that each check is one system call.
+func (e *Elector) awaitClaim(ctx context.Context, path string) {
+	check := func() bool { return true } // the next try creates the file, or reports the error
+	if claim, err := os.Open(path); err == nil {
+		defer claim.Close()
+		fd := claim.Fd()
+		check = func() bool { return looksFree(fd) }
+	}
+	e.poller.Await(ctx, e.closing, check)
 }
 
 func (e *Elector) admit(ctx context.Context) error {
