@@ -138,6 +138,7 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/automation/**"
+            - "${base-path}/internal/itemloop/**"
             - "${base-path}/policy/**"
             - "!$test"
           allow:
@@ -151,6 +152,7 @@ linters:
             - github.com/duly-go/duly/internal/fastjson$
             - github.com/duly-go/duly/internal/projector$
             - github.com/duly-go/duly/internal/snapshot$
+            - github.com/duly-go/duly/internal/itemloop$
             - github.com/duly-go/duly/readmodel$
             - github.com/duly-go/duly/automation$
           deny:

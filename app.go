@@ -26,6 +26,9 @@ func (a *App) Start(ctx context.Context) error { return a.runtime.Start(ctx) }
 // Stop begins no new work, lets running items finish, and frees the leases. If
 // ctx ends first it cancels those items, which will be offered again, and
 // returns an error that names any that ignore it. An app does not start twice.
+//
+// Stop cannot wait for its own caller: from inside a handler it returns within a
+// second, and the stop ends once that handler has returned.
 func (a *App) Stop(ctx context.Context) error { return a.runtime.Stop(ctx) }
 
 // Execute runs a command and returns once its events are durable. The decision

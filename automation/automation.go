@@ -7,13 +7,13 @@
 package automation
 
 import (
-	"cmp"
 	"context"
 	"hash/fnv"
 	"slices"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
@@ -25,7 +25,8 @@ type seam = processor.Seam
 type FailureAction int
 
 const (
-	// RetryItem ends the batch. The items behind wait for this one.
+	// RetryItem ends the batch. The items behind wait for this one: those of its
+	// lane, or all if the automation has no lanes.
 	RetryItem FailureAction = iota
 	// ContinueAndRetryItemLater lets the items behind go first. It gives up the
 	// list's order, so it is for items that do not depend on each other.
@@ -35,37 +36,9 @@ const (
 	StopAutomation
 )
 
-// Pacing sets an automation's tempo. A zero field takes its default.
-type Pacing struct {
-	// BatchSize bounds how many items are handled before the list is read again.
-	// With 1, each item sees what the one before raised. The default is 50.
-	BatchSize int
-	// IdlePollInterval is how often an idle automation looks at its list, and how
-	// long an item that was handled but stayed is left alone. Events and due times
-	// wake it anyway. The default is 10 seconds.
-	IdlePollInterval time.Duration
-	// DelayBeforeNextBatch is the wait after the given number of failures in a
-	// row, from 1. The default is Backoff(10*time.Second, 5*time.Minute).
-	DelayBeforeNextBatch func(failures int, lastFailure error) time.Duration
-}
-
-// Backoff returns a delay that starts at first and doubles up to limit.
-func Backoff(first, limit time.Duration) func(failures int, lastFailure error) time.Duration {
-	return func(failures int, _ error) time.Duration { return processor.Doubling(first, limit, failures) }
-}
-
-func (p Pacing) withDefaults() Pacing {
-	p.BatchSize = cmp.Or(p.BatchSize, 50)
-	p.IdlePollInterval = cmp.Or(p.IdlePollInterval, 10*time.Second)
-	if p.DelayBeforeNextBatch == nil {
-		p.DelayBeforeNextBatch = Backoff(10*time.Second, 5*time.Minute)
-	}
-	return p
-}
-
-// An Automation handles the due items of a to-do list one at a time, in the
-// list's order, on the one instance that holds its lease. Set its fields before
-// the app is built.
+// An Automation handles the due items of a to-do list on the one instance that
+// holds its lease: one at a time and in the list's order, unless it has Workers.
+// Set its fields before the app is built.
 type Automation[K ID, V any] struct {
 	seam
 	// OnFailure decides what an error or a panic of the handler costs. It may write
@@ -75,7 +48,19 @@ type Automation[K ID, V any] struct {
 	// The cause may be a failed write after an outside call that worked, so give
 	// up on an item only for causes that say the call did not.
 	OnFailure func(ctx context.Context, w *Writer, item Item[K, V], cause error) (FailureAction, error)
-	Pacing    Pacing
+	// Workers is how many calls may be in flight at once, up to 100,000. With more
+	// than one, the handler and OnFailure must be safe for concurrent use. The
+	// default is 1.
+	Workers int
+	// Lane names the items that must not overlap or pass each other, such as those
+	// of one account. Without it, Workers take items to be independent.
+	//
+	// It is given the value that the item was added with, and must be quick and
+	// depend on nothing else. A list of your own must not change what it reads.
+	Lane func(item Item[K, V]) string
+	// Rate limits how often calls begin.
+	Rate   Rate
+	Pacing Pacing
 	// HandleTimeout, if set, cancels each call of the handler and of OnFailure
 	// after this long.
 	HandleTimeout time.Duration
@@ -103,26 +88,54 @@ func (a *Automation[K, V]) register(r *processor.Registry) {
 	if a.Pacing.BatchSize < 0 || a.Pacing.IdlePollInterval < 0 || a.HandleTimeout < 0 {
 		r.Mistake("automation %q has a negative BatchSize, IdlePollInterval or HandleTimeout: use 0 for the default", a.name)
 	}
-	l := &loop[K, V]{Automation: *a, runtime: r.Runtime}
-	l.Pacing = l.Pacing.withDefaults()
-	spec := processor.Spec{
-		Name: a.name, Kind: ops.Automation, Leased: true, Spread: a.Spread, Actions: []ops.Action{ops.Sweep},
-		Step: l.step, Redeliver: l.redeliver, Inspect: l.inspect, Items: l.items,
-	}
+	spec := processor.Spec{Name: a.name, Kind: ops.Automation, Spread: a.Spread, Actions: []ops.Action{ops.Sweep}, Query: dcb.All()}
 	if component, ok := a.list.(processor.Component); ok {
+		spec.Query = nil
 		for _, worker := range r.Add(component) {
 			spec.Query = slices.Concat(spec.Query, worker.Query)
 			spec.Settings = map[string]string{"list": worker.Name}
 		}
-	} else {
-		spec.Query = dcb.All()
 	}
-	l.worker = r.Define(spec)
+	config, shown := a.config(), inspector[K, V]{list: a.list, runtime: r.Runtime}
+	// A list that embeds the ready-made one may have a Due of its own.
+	if ready, ok := a.list.(*QueueList[K, V]); ok {
+		config.List, config.Pure = itemloop.OverQueue(ready.entriesAt), true
+	} else {
+		shown.asked = asking(a.list)
+		config.List, spec.Inspect = shown.asked, shown.inspect
+	}
+	spec.Items = shown.items
+	itemloop.Define(r, spec, config)
+}
+
+// config has a value receiver, so that later changes to the fields do not reach the loop.
+func (a Automation[K, V]) config() itemloop.Config[K, V] {
+	config := itemloop.Config[K, V]{
+		Workers: a.Workers, Rate: itemloop.Rate(a.Rate),
+		BatchSize: a.Pacing.BatchSize, Poll: a.Pacing.IdlePollInterval, Backoff: a.Pacing.DelayBeforeNextBatch,
+		Handle: func(ctx context.Context, call *itemloop.Call, item itemloop.Item[K, V]) error {
+			ctx, done := call.Limit(ctx, a.HandleTimeout)
+			defer done()
+			return a.handle(ctx, (*Writer)(call), Item[K, V](item))
+		},
+	}
+	if a.OnFailure != nil {
+		config.OnFailure = func(ctx context.Context, call *itemloop.Call, item itemloop.Item[K, V], cause error) (itemloop.Action, error) {
+			ctx, done := call.Limit(ctx, a.HandleTimeout)
+			defer done()
+			action, err := a.OnFailure(ctx, (*Writer)(call), Item[K, V](item), cause)
+			return itemloop.Action(action), err
+		}
+	}
+	if a.Lane != nil {
+		config.Lane = func(item itemloop.Item[K, V]) string { return a.Lane(Item[K, V](item)) }
+	}
+	return config
 }
 
 // Partition assigns an id to one of count shares, numbered from 0, the same way
-// in every release. To work in parallel, give each share a list and an
-// automation of its own: order holds within one automation only.
+// in every release. To spread work over machines, give each share a list and an
+// automation of its own. On one machine, Workers and Lane do better.
 func Partition[S ~string](id S, count int) int {
 	hash := fnv.New32a()
 	hash.Write([]byte(id))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
@@ -26,32 +27,31 @@ type queueBacked[K ID, V any] interface {
 	at(context.Context, dcb.Position) (*Queue[K, V], dcb.Position, error)
 }
 
-// A glimpse is what the loop last saw of its list, kept for operators.
-type glimpse[K ID, V any] struct {
-	front          []Item[K, V]
-	backlog, stuck int
+// An inspector shows an automation's list to operators.
+type inspector[K ID, V any] struct {
+	list    TodoList[K, V]
+	runtime *processor.Runtime
+	// asked is nil for the ready-made list.
+	asked *itemloop.AskedList[K, V]
 }
 
-func (l *loop[K, V]) inspect(status *ops.Status) {
-	front := slices.Values([]Item[K, V](nil))
-	if seen := l.seen.Load(); seen != nil {
-		status.Backlog, status.ItemsStuck, front = seen.backlog, seen.stuck, slices.Values(seen.front)
+// inspect looks past the last answer of a list that embeds the ready-made one.
+func (l inspector[K, V]) inspect(status *ops.Status) {
+	list, ok := l.list.(queueBacked[K, V])
+	if !ok {
+		return
 	}
-	if list, ok := l.list.(queueBacked[K, V]); ok {
-		// Position 0 is there at once, so this never waits.
-		if q, _, err := list.at(context.Background(), 0); err == nil {
-			status.Backlog, front = q.Len(), q.due(l.runtime.Now())
+	// Position 0 is there at once, so this never waits.
+	if q, _, err := list.at(context.Background(), 0); err == nil {
+		status.Backlog, status.BacklogSince = q.Len(), time.Time{}
+		for first := range q.due(l.runtime.Now()) {
+			status.BacklogSince = itemloop.Item[K, V](first).WaitingSince()
+			break
 		}
-	}
-	for first := range front {
-		if status.BacklogSince = first.AddedAt; first.DueAt.After(first.AddedAt) {
-			status.BacklogSince = first.DueAt
-		}
-		break
 	}
 }
 
-func (l *loop[K, V]) items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error) {
+func (l inspector[K, V]) items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error) {
 	offset, err := strconv.Atoi(cmp.Or(request.Cursor, "0"))
 	if err != nil || offset < 0 {
 		return ops.ItemsPage{}, fmt.Errorf("%w: cursor %.40q is not the Next of an earlier page", dcb.ErrInvalid, request.Cursor)
@@ -85,13 +85,14 @@ func (l *loop[K, V]) items(ctx context.Context, request ops.ItemsRequest) (ops.I
 	return page, nil
 }
 
-func (l *loop[K, V]) contents(ctx context.Context, now time.Time) (due, deferred iter.Seq[Item[K, V]], partial bool, err error) {
+func (l inspector[K, V]) contents(ctx context.Context, now time.Time) (due, deferred iter.Seq[Item[K, V]], partial bool, err error) {
 	list, ok := l.list.(queueBacked[K, V])
 	if !ok {
-		if seen := l.seen.Load(); seen != nil {
-			due = slices.Values(seen.front)
+		var front []Item[K, V]
+		for _, item := range l.asked.Last() {
+			front = append(front, Item[K, V](item))
 		}
-		return due, nil, true, nil
+		return slices.Values(front), nil, true, nil
 	}
 	head, err := l.runtime.Store.Wait(ctx, -1)
 	if err != nil {
@@ -105,7 +106,7 @@ func (l *loop[K, V]) contents(ctx context.Context, now time.Time) (due, deferred
 }
 
 func (i Item[K, V]) describe(status string) ops.Item {
-	item := ops.Item{ID: idText(i.ID), Status: status, Event: i.Event, CorrelationID: i.CorrelationID, AddedAt: i.AddedAt, DueAt: i.DueAt}
+	item := ops.Item{ID: itemloop.IDText(i.ID), Status: status, Event: i.Event, CorrelationID: i.CorrelationID, AddedAt: i.AddedAt, DueAt: i.DueAt}
 	// A value need not be encodable; then the item is shown without it.
 	_ = processor.Guard(func() (err error) {
 		item.Value, err = json.Marshal(&i.Value)

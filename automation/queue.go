@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/readmodel"
+	"github.com/duly-go/duly/internal/itemloop"
 )
 
 // A Queue is the state of a ready-made to-do list; its fold calls the methods.
@@ -15,10 +15,8 @@ import (
 // Items come in the order they were added. Those with a due time come in the
 // order of that time, and go ahead of items that were added after them.
 type Queue[K ID, V any] struct {
-	byID  readmodel.Map[K, *entry[K, V]]
-	ready readmodel.Map[uint64, *entry[K, V]]
-	timed readmodel.Map[string, *entry[K, V]]
-	added uint64
+	entries itemloop.Queue[K, V, *entry[K, V]]
+	added   uint64
 	// cause is the event being folded.
 	cause *dcb.Envelope
 }
@@ -27,14 +25,14 @@ type Queue[K ID, V any] struct {
 type entry[K ID, V any] struct {
 	id    K
 	value V
+	// original is the value that it was added with, once that has changed.
+	original *V
 	// origin is the adding event's id followed by its correlation id.
 	origin   string
 	idLength uint8
-	sequence uint64
 	position dcb.Position
 	addedAt  int64
-	// slot is the entry's key among the timed ones, or empty.
-	slot string
+	place    itemloop.Place
 }
 
 // Add puts an item at the back, due at once. It keeps the id and the correlation
@@ -46,12 +44,12 @@ func (q *Queue[K, V]) Add(id K, value V) { q.AddAt(id, value, time.Time{}) }
 
 // AddAt is [Queue.Add] for an item that is not due before the given time.
 func (q *Queue[K, V]) AddAt(id K, value V, due time.Time) {
-	if _, known := q.byID.Get(id); known {
+	if _, known := q.entries.Get(id); known {
 		return
 	}
-	mustMakeKey(idText(id))
+	mustMakeKey(itemloop.IDText(id))
 	q.added++
-	e := entry[K, V]{id: id, value: value, sequence: q.added, slot: slotAt(due, q.added)}
+	e := entry[K, V]{id: id, value: value, place: itemloop.PlaceAt(q.added, due)}
 	if cause := q.cause; cause != nil {
 		// Copied, since the envelope's strings may keep a whole page of events alive.
 		e.origin = strings.Clone(string(cause.ID) + dcb.Correlation.ID(cause))
@@ -64,11 +62,14 @@ func (q *Queue[K, V]) AddAt(id K, value V, due time.Time) {
 // its Clone method if it has one, and otherwise by assignment; then replace a
 // map or slice in it, rather than changing that in place.
 func (q *Queue[K, V]) Update(id K, change func(*V)) {
-	old, known := q.byID.Get(id)
+	old, known := q.entries.Get(id)
 	if !known {
 		return
 	}
 	e := *old
+	if e.original == nil {
+		e.original = new(old.value)
+	}
 	if cloner, ok := any(&e.value).(interface{ Clone() V }); ok {
 		e.value = cloner.Clone()
 	}
@@ -79,25 +80,19 @@ func (q *Queue[K, V]) Update(id K, change func(*V)) {
 // Defer withholds an item until the given time, if it is on the list. The zero
 // time makes it due at once.
 func (q *Queue[K, V]) Defer(id K, until time.Time) {
-	if old, known := q.byID.Get(id); known {
-		q.unlink(old)
+	if old, known := q.entries.Get(id); known {
 		e := *old
-		e.slot = slotAt(until, e.sequence)
+		e.place = itemloop.PlaceAt(e.place.Sequence, until)
 		q.put(e)
 	}
 }
 
 // Remove takes an item off the list, if it is on it.
-func (q *Queue[K, V]) Remove(id K) {
-	if old, known := q.byID.Get(id); known {
-		q.unlink(old)
-		q.byID.Delete(id)
-	}
-}
+func (q *Queue[K, V]) Remove(id K) { q.entries.Remove(id) }
 
 // Get returns the item with the given id, and whether it is on the list.
 func (q *Queue[K, V]) Get(id K) (Item[K, V], bool) {
-	e, known := q.byID.Get(id)
+	e, known := q.entries.Get(id)
 	if !known {
 		return Item[K, V]{}, false
 	}
@@ -105,65 +100,31 @@ func (q *Queue[K, V]) Get(id K) (Item[K, V], bool) {
 }
 
 // Len counts the items, due or not.
-func (q *Queue[K, V]) Len() int { return q.byID.Len() }
+func (q *Queue[K, V]) Len() int { return q.entries.Len() }
 
 // Clone returns an independent copy in O(1).
 func (q *Queue[K, V]) Clone() Queue[K, V] {
-	return Queue[K, V]{byID: q.byID.Clone(), ready: q.ready.Clone(), timed: q.timed.Clone(), added: q.added}
+	return Queue[K, V]{entries: q.entries.Clone(), added: q.added}
 }
 
 func (q *Queue[K, V]) put(e entry[K, V]) {
 	if q.cause != nil {
 		e.position = q.cause.Position
 	}
-	q.byID.Set(e.id, &e)
-	if e.slot == "" {
-		q.ready.Set(e.sequence, &e)
-	} else {
-		q.timed.Set(e.slot, &e)
-	}
+	q.entries.Put(e.id, &e)
 }
 
-func (q *Queue[K, V]) unlink(e *entry[K, V]) {
-	if e.slot == "" {
-		q.ready.Delete(e.sequence)
-	} else {
-		q.timed.Delete(e.slot)
-	}
-}
-
-// due merges the ready items with the timed ones whose time has come.
 func (q *Queue[K, V]) due(now time.Time) iter.Seq[Item[K, V]] {
-	return func(yield func(Item[K, V]) bool) {
-		unseen := uint64(0)
-		readyBefore := func(sequence uint64) bool {
-			for _, e := range q.ready.From(unseen) {
-				if e.sequence > sequence {
-					break
-				}
-				if unseen = e.sequence + 1; !yield(e.item()) {
-					return false
-				}
-			}
-			return true
-		}
-		future := slotAfter(now)
-		for slot, e := range q.timed.All() {
-			if slot >= future {
-				break
-			}
-			if !readyBefore(e.sequence) || !yield(e.item()) {
-				return
-			}
-		}
-		readyBefore(q.added)
-	}
+	return itemsOf(q.entries.Due(now, false))
 }
 
-// deferred yields the items that are not due yet, soonest first.
 func (q *Queue[K, V]) deferred(now time.Time) iter.Seq[Item[K, V]] {
+	return itemsOf(q.entries.Deferred(now))
+}
+
+func itemsOf[K ID, V any](entries iter.Seq[*entry[K, V]]) iter.Seq[Item[K, V]] {
 	return func(yield func(Item[K, V]) bool) {
-		for _, e := range q.timed.From(slotAfter(now)) {
+		for e := range entries {
 			if !yield(e.item()) {
 				return
 			}
@@ -173,12 +134,17 @@ func (q *Queue[K, V]) deferred(now time.Time) iter.Seq[Item[K, V]] {
 
 func (e *entry[K, V]) item() Item[K, V] {
 	item := Item[K, V]{
-		ID: e.id, Value: e.value, Position: e.position,
+		ID: e.id, Value: e.value, Position: e.position, DueAt: e.place.DueAt(),
 		Event: dcb.EventID(e.origin[:e.idLength]), CorrelationID: e.origin[e.idLength:],
 	}
 	if e.addedAt != 0 {
 		item.AddedAt = time.Unix(0, e.addedAt).UTC()
 	}
-	item.DueAt = dueOf(e.slot)
 	return item
+}
+
+func (e *entry[K, V]) Place() itemloop.Place { return e.place }
+
+func (e *entry[K, V]) Listed() itemloop.Listed[K, V] {
+	return itemloop.Listed[K, V]{Item: itemloop.Item[K, V](e.item()), Original: e.original}
 }

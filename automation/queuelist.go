@@ -2,9 +2,9 @@ package automation
 
 import (
 	"context"
-	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/internal/projector"
 	"github.com/duly-go/duly/readmodel"
@@ -69,7 +69,7 @@ func (l *QueueList[K, V]) Due(ctx context.Context, request DueRequest) (Due[K, V
 	if err != nil {
 		return Due[K, V]{}, err
 	}
-	return Due[K, V]{Items: q.due(request.Now), Position: position, Next: q.nextDue(request.Now), Backlog: q.Len()}, nil
+	return Due[K, V]{Items: q.due(request.Now), Position: position, Next: q.entries.NextDue(request.Now), Backlog: q.Len()}, nil
 }
 
 func (l *QueueList[K, V]) at(ctx context.Context, position dcb.Position) (*Queue[K, V], dcb.Position, error) {
@@ -80,9 +80,10 @@ func (l *QueueList[K, V]) at(ctx context.Context, position dcb.Position) (*Queue
 	return at(ctx, position)
 }
 
-func (q *Queue[K, V]) nextDue(now time.Time) time.Time {
-	for item := range q.deferred(now) {
-		return item.DueAt
+func (l *QueueList[K, V]) entriesAt(ctx context.Context, position dcb.Position) (*itemloop.Queue[K, V, *entry[K, V]], dcb.Position, error) {
+	q, position, err := l.at(ctx, position)
+	if err != nil {
+		return nil, 0, err
 	}
-	return time.Time{}
+	return &q.entries, position, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/fastjson"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/projector"
 	"github.com/duly-go/duly/readmodel"
 )
@@ -27,6 +28,7 @@ type storedEntry[K ID, V any] struct {
 	Position dcb.Position `json:"position"`
 	AddedAt  int64        `json:"addedAt"`
 	Slot     []byte       `json:"slot,omitempty"`
+	Original *V           `json:"original,omitempty"`
 }
 
 func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots) projector.Snapshots[S] {
@@ -35,9 +37,9 @@ func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots)
 		Encode: func(state *S) ([]byte, error) {
 			q := queueIn[K, V](state)
 			stored := storedList[S, K, V]{State: state, Added: q.added, Entries: make([]storedEntry[K, V], 0, q.Len())}
-			for _, e := range q.byID.All() {
+			for _, e := range q.entries.All() {
 				stored.Entries = append(stored.Entries,
-					storedEntry[K, V]{e.id, e.value, e.origin, e.idLength, e.sequence, e.position, e.addedAt, []byte(e.slot)})
+					storedEntry[K, V]{e.id, e.value, e.origin, e.idLength, e.place.Sequence, e.position, e.addedAt, []byte(e.place.Slot), e.original})
 			}
 			return json.Marshal(stored)
 		},
@@ -49,7 +51,7 @@ func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots)
 			q := queueIn[K, V](state)
 			q.added = stored.Added
 			for _, s := range stored.Entries {
-				q.put(entry[K, V]{s.ID, s.Value, s.Origin, s.IDLength, s.Sequence, s.Position, s.AddedAt, string(s.Slot)})
+				q.put(entry[K, V]{s.ID, s.Value, s.Original, s.Origin, s.IDLength, s.Position, s.AddedAt, itemloop.Place{Sequence: s.Sequence, Slot: string(s.Slot)}})
 			}
 			return nil
 		},

@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"reflect"
-	"strconv"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/internal/itemloop"
 )
 
 // An ID identifies an item on its list.
@@ -41,7 +40,7 @@ type Item[K ID, V any] struct {
 // and new if the id is added again later. The purpose must differ between
 // effects, also between automations that one event gives the same id.
 func (i Item[K, V]) Key(purpose string) idempotency.Key {
-	key := idempotency.NewKey(purpose, idText(i.ID))
+	key := idempotency.NewKey(purpose, itemloop.IDText(i.ID))
 	if i.Event == "" {
 		return key
 	}
@@ -61,18 +60,6 @@ func mustMakeKey(id string) {
 	}
 }
 
-// idText ignores a String method, since changing that must not change a key.
-func idText[K ID](id K) string {
-	switch value := reflect.ValueOf(id); {
-	case value.CanInt():
-		return strconv.FormatInt(value.Int(), 10)
-	case value.CanUint():
-		return strconv.FormatUint(value.Uint(), 10)
-	default:
-		return value.String()
-	}
-}
-
 // A TodoList is a read model of outstanding work. [NewTodoList] makes the usual
 // one. A list of your own that embeds a read model is added to the app with its
 // automation, which then wakes for that model's events only.
@@ -87,7 +74,8 @@ type DueRequest struct {
 	Position dcb.Position
 	// Now is the time by the app's clock.
 	Now time.Time
-	// Limit is the most items that will be looked at.
+	// Limit is the most items that will be looked at. It grows past those that are
+	// running, set aside or in a held lane.
 	Limit int
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/processor"
 )
@@ -22,13 +23,25 @@ type Automation[V any] struct {
 	// Process returns the item's command. It may ask a read model, and return nil
 	// to leave the item as it is until the next sweep. An error, a panic, or a
 	// command that fails or is rejected costs an attempt; a conflict or an
-	// unavailable store costs none.
+	// unavailable store costs none. See also [NotBefore], [Permanent] and
+	// [automation.RetryAfter].
 	//
 	// After a timeout the command runs again, so it must itself know work that is done.
 	Process func(ctx context.Context, item Item[V]) (dcb.Command, error)
 	// OnExhausted, if set, may return a command that tells the domain that the item
 	// is abandoned.
 	OnExhausted func(item Item[V], lastError string) dcb.Command
+
+	// Workers is how many calls of Process may be in flight at once, up to
+	// 100,000. With more than one, all the functions here must be safe for
+	// concurrent use. The default is 1.
+	Workers int
+	// Lane names the items that must not overlap or pass each other. The first open
+	// item of a lane holds it until that is closed, through every wait. Lane must
+	// be quick, and depend only on the item's ID and Value.
+	Lane func(item Item[V]) string
+	// Rate limits how often calls begin, retries included.
+	Rate automation.Rate
 
 	// MaxAttempts counts the first attempt too. The default is 10.
 	MaxAttempts int
@@ -55,6 +68,7 @@ func (a Automation[V]) plan(r *processor.Registry, name string) plan[V] {
 	}
 	return plan[V]{
 		mappings: mappings[V]{collect: a.Collect, resolve: a.Resolve}, act: a.act, onExhausted: a.OnExhausted,
+		workers: a.Workers, lane: a.Lane, rate: a.Rate, unsaved: &unsavedReplies[struct{}]{},
 		backfill: a.Backfill, maxAttempts: a.MaxAttempts, backoff: a.Backoff,
 		heartbeat: a.HeartbeatInterval, timeout: cmp.Or(a.ResolveTimeout, defaultResolutionTimeout),
 	}.checked(r, name)
@@ -62,11 +76,11 @@ func (a Automation[V]) plan(r *processor.Registry, name string) plan[V] {
 
 func (a Automation[V]) act(ctx context.Context, t *task[V]) error {
 	if e := &t.entry; e.status == Processing {
-		return t.fail(ctx, e.progress, fmt.Errorf("no event resolved it within %s of its command", e.DueAt.Sub(e.ProcessedAt)))
+		return t.fail(ctx, *e.progress, fmt.Errorf("no event resolved it within %s of its command", e.DueAt.Sub(e.ProcessedAt)))
 	}
 	attempt := t.nextAttempt()
 	var cmd dcb.Command
-	err := classify(ctx, within(ctx, t.plan.timeout, func(ctx context.Context) (err error) {
+	err := classify(ctx, t.within(ctx, func(ctx context.Context) (err error) {
 		cmd, err = a.Process(ctx, t.item(attempt.Attempts))
 		return err
 	}))
@@ -78,15 +92,8 @@ func (a Automation[V]) act(ctx context.Context, t *task[V]) error {
 		attempt.DueAt = attempt.ProcessedAt.Add(t.plan.timeout)
 		err = t.record(ctx, itemAttempted, attempt, cmd)
 	}
-	if err == nil || blameless(err) {
+	if err == nil || blameless(err) || toldToWait(err) {
 		return err
 	}
 	return t.fail(ctx, attempt, err)
-}
-
-// within runs user code under a timeout, and returns its panic as an error.
-func within(ctx context.Context, timeout time.Duration, run func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return processor.Guard(func() error { return run(ctx) })
 }

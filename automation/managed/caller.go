@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/processor"
@@ -25,19 +24,15 @@ type reply[A any] struct {
 // A caller is a translation at work in one app.
 type caller[V, A any] struct {
 	Translation[V, A]
-	// unsaved holds, by ref, the replies that the store has not taken yet, so that
-	// its outage does not repeat a call.
-	unsaved map[string]reply[A]
+	unsaved unsavedReplies[reply[A]]
 }
 
 func (c *caller[V, A]) act(ctx context.Context, t *task[V]) error {
-	maps.DeleteFunc(c.unsaved, func(ref string, _ reply[A]) bool { return t.board.open(ref) == nil })
 	e := &t.entry
 	if e.Answer != nil {
 		return c.redeliver(ctx, t)
 	}
-	got, kept := c.unsaved[e.ref]
-	delete(c.unsaved, e.ref)
+	got, kept := c.unsaved.take(e.ref)
 	if !kept || got.revision != e.Revision {
 		var err error
 		if got, err = c.call(ctx, t); err != nil {
@@ -46,12 +41,12 @@ func (c *caller[V, A]) act(ctx context.Context, t *task[V]) error {
 	}
 	var err error
 	if got.err != nil {
-		err = t.fail(ctx, e.progress, got.err)
+		err = t.fail(ctx, *e.progress, got.err)
 	} else {
-		err = c.deliver(ctx, t, e.progress, got.answer)
+		err = c.deliver(ctx, t, *e.progress, got.answer)
 	}
 	if e.Revision == got.revision && !errors.Is(err, errOvertaken) {
-		c.unsaved[e.ref] = got
+		c.unsaved.put(e.ref, got)
 	}
 	return err
 }
@@ -60,7 +55,7 @@ func (c *caller[V, A]) act(ctx context.Context, t *task[V]) error {
 // already had its call cut short by a crash, a shutdown or a lost lease. That call
 // may have worked, so it is made again within the same attempt.
 func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
-	attempt := t.entry.progress
+	attempt := *t.entry.progress
 	if t.entry.status != Processing {
 		attempt = t.nextAttempt()
 	}
@@ -72,10 +67,12 @@ func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
 		return reply[A]{}, err
 	}
 	got := reply[A]{revision: t.entry.Revision}
-	got.err = within(ctx, t.plan.timeout, func(ctx context.Context) (err error) {
-		got.answer, err = c.Translate(ctx, t.item(attempt.Attempts))
-		return err
-	})
+	if got.err = t.call.Begin(ctx); got.err == nil {
+		got.err = t.within(ctx, func(ctx context.Context) (err error) {
+			got.answer, err = c.Translate(ctx, t.item(attempt.Attempts))
+			return err
+		})
+	}
 	if got.err != nil && ctx.Err() != nil {
 		return got, outage{got.err}
 	}
@@ -84,7 +81,7 @@ func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
 
 // redeliver tries the command of an answer that the log has kept.
 func (c *caller[V, A]) redeliver(ctx context.Context, t *task[V]) error {
-	attempt := t.entry.progress
+	attempt := *t.entry.progress
 	if t.entry.status != Processing {
 		attempt = t.nextAttempt()
 	}

@@ -44,6 +44,17 @@ func itemTag(list, ref string) dcb.Tag {
 	return dcb.Tag("x-item:" + url.QueryEscape(list) + ":" + ref)
 }
 
+// refIn returns the item that one of a list's own events is about, if any.
+func refIn(list string, event dcb.Envelope) (string, bool) {
+	prefix := string(itemTag(list, ""))
+	for _, tag := range event.Tags {
+		if ref, ok := strings.CutPrefix(string(tag), prefix); ok {
+			return ref, true
+		}
+	}
+	return "", false
+}
+
 // progress is what the outcomes so far have made of an item.
 type progress struct {
 	// Revision counts the item's outcomes, but for repeated calls.
@@ -60,6 +71,14 @@ type progress struct {
 	KeyEvent dcb.EventID `json:"keyEvent,omitempty"`
 	// Answer is what the outside call returned, while its command is outstanding.
 	Answer json.RawMessage `json:"answer,omitempty"`
+
+	// The first release ignores the rest, and is safe without it.
+
+	// Postponed makes a failure a wait that cost no attempt, and Permanent the last one.
+	Postponed bool `json:"postponed,omitempty"`
+	Permanent bool `json:"permanent,omitempty"`
+	// Cancelled says that it was an operator who abandoned the item.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // An origin is the event that collected an item. The item's value is never
@@ -95,6 +114,20 @@ func (o outcome) EventType() string { return o.kind }
 func (outcome) Stream() string      { return dcb.SystemStream }
 func (o outcome) Tags() []dcb.Tag {
 	return []dcb.Tag{ops.Processor.Tag(o.List), itemTag(o.List, o.Ref)}
+}
+
+func (o outcome) status() Status {
+	switch {
+	case o.kind == itemAttempted || o.kind == itemAnswered:
+		return Processing
+	case o.kind == itemFailed && o.Postponed:
+		return Pending
+	case o.kind == itemFailed:
+		return Failed
+	case o.kind == itemAbandoned:
+		return Abandoned
+	}
+	return Completed
 }
 
 // key lets only one outcome follow another, even if a write whose fate was

@@ -42,13 +42,17 @@ func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Posi
 func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record) (err error) {
 	f.effects = make(map[dcb.Position]effect[V], len(page))
 	var named []string
-	scope := b.scope
+	scope, retriesAll := b.scope, false
 	for _, record := range page {
 		if f.owns(record.Envelope) {
 			scope, _ = extended(scope, record) // apply reports the error
-			if order := instructionIn(record); order.Action == ops.Retry && order.Item != "" {
+			order := instructionIn(record)
+			if ref, ok := refIn(f.name, record.Envelope); ok {
+				named = append(named, ref)
+			} else if order.Action == ops.Retry && order.Item != "" {
 				named = append(named, refOf(order.Item))
 			}
+			retriesAll = retriesAll || order.Action == ops.RetryAll
 			continue
 		}
 		effect := f.effectOf(record, scope)
@@ -58,9 +62,20 @@ func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record)
 			named = append(named, item.ref)
 		}
 	}
+	if retriesAll {
+		abandoned, err := f.everAbandoned(ctx, page[0].Position)
+		if err != nil {
+			return err
+		}
+		named = append(named, abandoned...)
+	}
+	return f.fetchClosed(ctx, b, named, page[0].Position)
+}
+
+func (f *folder[V]) fetchClosed(ctx context.Context, b *board[V], named []string, upTo dcb.Position) (err error) {
 	slices.Sort(named)
 	named = slices.DeleteFunc(slices.Compact(named), func(ref string) bool { return b.get(ref) != nil })
-	if f.closed, err = f.lastClosings(ctx, named, page[0].Position); err != nil {
+	if f.closed, err = f.lastClosings(ctx, named, upTo); err != nil {
 		return err
 	}
 	var revivable []*entry[V]
@@ -70,16 +85,6 @@ func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record)
 		}
 	}
 	return f.restoreValues(ctx, revivable...)
-}
-
-// instructionIn returns the zero instruction for any other record, and for one
-// that cannot be read, which stops the processor by itself.
-func instructionIn(record dcb.Record) ops.Instruction {
-	if record.Type != (ops.Instruction{}).EventType() {
-		return ops.Instruction{}
-	}
-	event, _ := dcb.Decode[ops.Instruction](record)
-	return event.Data
 }
 
 func (f *folder[V]) apply(b *board[V], record dcb.Record) (err error) {
@@ -115,26 +120,27 @@ func (f *folder[V]) known(b *board[V], ref string) *entry[V] {
 		return e
 	}
 	closed := f.closed[ref]
-	stray, isStray := b.strays.Get(ref)
+	begun, isBegun := b.uncollected.Get(ref)
 	switch {
-	case !isStray:
+	case !isBegun:
 		return closed
 	case closed == nil:
-		return stray
+		return begun
 	}
 	retried := *closed
-	retried.Revision = stray.Revision
+	retried.edit().Revision = begun.Revision
 	return &retried
 }
 
 func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) {
-	e := entry[V]{status: Pending}
+	defer f.recount(b, item.ref)()
+	e := entry[V]{status: Pending, progress: noProgress}
 	if known := f.known(b, item.ref); known != nil {
 		if known.wasCollected() {
 			return
 		}
 		if e = *known; e.status == Completed {
-			e.CompletedAt = event.Time.UTC()
+			e.edit().CompletedAt = event.Time.UTC()
 		}
 	}
 	e.collected, e.unmapped, e.origin, e.maxAttempts = item, false, originOf(event), f.maxAttempts
@@ -142,52 +148,41 @@ func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) 
 }
 
 func (f *folder[V]) resolveItem(b *board[V], ref string, event dcb.Envelope) {
-	e := entry[V]{collected: collected[V]{ref: ref}}
+	defer f.recount(b, ref)()
+	e := entry[V]{collected: collected[V]{ref: ref}, progress: noProgress}
 	if known := f.known(b, ref); known != nil {
 		if known.status == Completed {
 			return
 		}
 		e = *known
 	}
-	e.status, e.CompletedAt, e.DueAt = Completed, event.Time.UTC(), time.Time{}
+	p := e.edit()
+	e.status, p.CompletedAt, p.DueAt = Completed, event.Time.UTC(), time.Time{}
 	b.put(e, event.Position)
-}
-
-func (f *folder[V]) obey(b *board[V], order ops.Instruction, position dcb.Position) {
-	switch order.Action {
-	case ops.Retry:
-		if known := f.known(b, refOf(order.Item)); known != nil && known.status == Abandoned && !known.unmapped {
-			e := *known
-			e.status, e.Attempts, e.maxAttempts = Pending, 0, f.maxAttempts
-			b.put(e, position)
-		}
-	case ops.Sweep:
-		for _, waiting := range b.timed.Clone().All() {
-			if e := *waiting; e.status == Failed {
-				e.DueAt = time.Time{}
-				b.put(e, position)
-			}
-		}
-	}
 }
 
 // advance applies an outcome. It was decided on an earlier board, so a resolve or
 // a collect may have come between; neither is lost.
 func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
+	defer f.recount(b, o.Ref)()
 	old := b.get(o.Ref)
 	if old == nil {
 		f.remember(b, entryOf[V](o, position))
 		return
 	}
 	e := *old
-	e.progress, e.status = o.progress, statusAfter(o.kind)
+	e.progress, e.status = &o.progress, o.status()
+	// The answer of a running call wins over a cancel, and so does its command.
+	if o.Answer != nil || o.kind == itemAttempted && o.Calls == 0 {
+		b.cancelling.Delete(o.Ref)
+	}
 	switch {
 	case old.status == Completed && o.kind != itemCompleted && old.wasCollected():
 		e.status, e.CompletedAt, e.DueAt = Completed, old.CompletedAt, time.Time{}
 		b.put(e, position)
 	case e.status == Completed || e.status == Abandoned:
 		b.remove(old)
-		e.maxAttempts = o.MaxAttempts
+		e.maxAttempts, e.position = o.MaxAttempts, position
 		f.closed[o.Ref] = &e
 	default:
 		b.put(e, position)
@@ -198,21 +193,32 @@ func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
 // collected, or a later event that names it would begin it again.
 func (f *folder[V]) remember(b *board[V], e *entry[V]) {
 	if e.status == Completed || e.status == Abandoned {
-		b.strays.Delete(e.ref)
+		b.uncollected.Delete(e.ref)
 		f.closed[e.ref] = e
 		return
 	}
-	b.strays.Set(e.ref, e)
+	b.uncollected.Set(e.ref, e)
 }
 
-func statusAfter(kind string) Status {
-	switch kind {
-	case itemAttempted, itemAnswered:
-		return Processing
-	case itemFailed:
-		return Failed
-	case itemAbandoned:
-		return Abandoned
+// isAbandoned reports whether an item waits for a retry.
+func (f *folder[V]) isAbandoned(b *board[V], ref string) bool {
+	closed := f.closed[ref]
+	if closed == nil || closed.shownStatus() != Abandoned || b.get(ref) != nil {
+		return false
 	}
-	return Completed
+	_, retried := b.uncollected.Get(ref)
+	return !retried
+}
+
+// recount returns what to call after a change to an item, to keep the count of
+// the abandoned ones.
+func (f *folder[V]) recount(b *board[V], ref string) (after func()) {
+	was := f.isAbandoned(b, ref)
+	return func() {
+		if is := f.isAbandoned(b, ref); is && !was {
+			b.abandoned++
+		} else if was && !is {
+			b.abandoned--
+		}
+	}
 }

@@ -58,6 +58,20 @@ func (h *history[V]) lastClosings(ctx context.Context, refs []string, upTo dcb.P
 	return closed, nil
 }
 
+// everAbandoned returns the items that were abandoned at some time up to a position.
+func (h *history[V]) everAbandoned(ctx context.Context, upTo dcb.Position) (refs []string, err error) {
+	query := dcb.Query{systemEvents(ops.Processor.Tag(h.name), itemAbandoned)}
+	for record, err := range dcb.ReadAll(ctx, h.store, dcb.ReadRequest{Query: query, UpTo: upTo}) {
+		if err != nil {
+			return nil, err
+		}
+		if ref, ok := refIn(h.name, record.Envelope); ok {
+			refs = append(refs, ref)
+		}
+	}
+	return refs, nil
+}
+
 func closedEntry[V any](record dcb.Record) (*entry[V], error) {
 	o, err := decodeOutcome(record)
 	return entryOf[V](o, record.Position), err
@@ -67,7 +81,7 @@ func closedEntry[V any](record dcb.Record) (*entry[V], error) {
 func entryOf[V any](o outcome, position dcb.Position) *entry[V] {
 	return &entry[V]{
 		collected: collected[V]{id: o.Ref, ref: o.Ref}, unmapped: true, origin: o.Origin,
-		progress: o.progress, status: statusAfter(o.kind), maxAttempts: o.MaxAttempts, position: position,
+		progress: &o.progress, status: o.status(), maxAttempts: o.MaxAttempts, position: position,
 	}
 }
 

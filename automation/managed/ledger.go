@@ -10,6 +10,7 @@ import (
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/internal/projector"
 	"github.com/duly-go/duly/ops"
+	"github.com/duly-go/duly/readmodel"
 )
 
 // A ledger is a list's rows in one app. Every instance keeps one, whether or not
@@ -20,7 +21,7 @@ type ledger[V any] struct {
 	projection *projector.Projection[board[V]]
 }
 
-func newLedger[V any](r *processor.Registry, name string, p plan[V]) *ledger[V] {
+func newLedger[V any](r *processor.Registry, name string, p plan[V], snapshots readmodel.Snapshots) *ledger[V] {
 	p.context = Context{App: r.App, Environment: r.Environment, List: name}
 	sources, err := p.query()
 	h := history[V]{mappings: p.mappings, name: name, maxAttempts: p.maxAttempts, store: r.Store, sources: sources}
@@ -29,12 +30,47 @@ func newLedger[V any](r *processor.Registry, name string, p plan[V]) *ledger[V] 
 	f := &folder[V]{history: h}
 	return &ledger[V]{history: h, runtime: r.Runtime, projection: projector.New(r, projector.Source[board[V]]{
 		Name: name, Serves: ops.ManagedList, Query: slices.Concat(sources, dcb.Query{own}), QueryErr: err,
-		Seek: f.seek, Prepare: f.prepare, Apply: f.apply,
+		Seek: f.seek, Prepare: f.prepare, Apply: f.apply, Snapshots: h.snapshots(snapshots),
 	})}
 }
 
 func (l *ledger[V]) call(key idempotency.Key) command.Call {
 	return command.Call{Options: dcb.Options{Key: &key, Actor: l.name, Channel: string(ops.Automation)}}
+}
+
+// callFor is for an outcome that is stored outside its item's own call.
+func (l *ledger[V]) callFor(e *entry[V], o outcome) command.Call {
+	call := l.call(o.key())
+	call.CausedBy, call.CorrelationID = e.origin.Event, e.origin.CorrelationID
+	return call
+}
+
+// itemOf returns what is known of an item apart from any attempt.
+func (l *ledger[V]) itemOf(e *entry[V]) Item[V] {
+	return Item[V]{
+		ID: e.id, Value: e.value, Key: idempotency.NewKey(l.name, e.ref).At(string(e.keyEvent())),
+		MaxAttempts: e.maxAttempts, AddedAt: e.origin.Time, Context: l.context,
+	}
+}
+
+func (l *ledger[V]) queueAt(ctx context.Context, target dcb.Position) (*queue[V], dcb.Position, error) {
+	b, position, err := l.projection.At(ctx, target)
+	return &b.queue, position, err
+}
+
+// published returns an item of the newest board if it is open, and the reason if
+// it is to be cancelled.
+func (l *ledger[V]) published(ref string) (e *entry[V], cancelling string) {
+	b, _ := l.projection.State()
+	cancelling, _ = b.cancelling.Get(ref)
+	return b.open(ref), cancelling
+}
+
+// cancelReason is empty unless this instance has seen that the item is to be cancelled.
+func (l *ledger[V]) cancelReason(ctx context.Context, ref string) string {
+	b, _, _ := l.projection.At(ctx, l.runtime.Feed.Head()) // without a board, the next step cancels it
+	reason, _ := b.cancelling.Get(ref)
+	return reason
 }
 
 // current returns the board as of this instance's copy of the log.

@@ -8,13 +8,14 @@
 // Every outcome is an event of the system stream, stored in the transaction of
 // the command it goes with. Only open items are held in memory; the log's
 // indexes answer for the rest. Items are independent of each other: one that
-// fails or waits holds up no other.
+// fails or waits holds up no other, unless both are in one lane.
 package managed
 
 import (
 	"context"
 
 	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/readmodel"
 )
 
 type seam = processor.Seam
@@ -32,6 +33,10 @@ var _, _ = Automation[int].plan, Translation[int, int].plan
 // it. Add it to an app in a feature. It belongs to one app at a time.
 type List[V any] struct {
 	seam
+	// Snapshots, if set before the app is built, spare it most of the replay. A V
+	// must then come back whole from JSON.
+	Snapshots readmodel.Snapshots
+
 	name    string
 	binding processor.Binding[*ledger[V]]
 }
@@ -46,7 +51,7 @@ func New[V any](name string, definition Definition[V]) *List[V] {
 			return
 		}
 		p := definition.plan(r, name)
-		l := newLedger(r, name, p)
+		l := newLedger(r, name, p, list.Snapshots)
 		list.binding.Bind(r, name, l)
 		defineRunner(r, l, p)
 	})
@@ -65,7 +70,7 @@ func (l *List[V]) Row(ctx context.Context, id string) (row Row[V], found bool, e
 }
 
 // Rows returns a page of rows: the open ones in the order they were collected,
-// then the completed and abandoned ones, newest first. A row that changes
+// then the closed ones, newest first. A row that changes
 // between two pages may be left out.
 func (l *List[V]) Rows(ctx context.Context, request RowsRequest) (Page[V], error) {
 	ledger, err := l.binding.Get(l.name)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 )
 
@@ -23,7 +24,13 @@ type plan[V any] struct {
 	act         func(context.Context, *task[V]) error
 	onExhausted func(Item[V], string) dcb.Command
 
+	lane    func(Item[V]) string
+	unsaved unsavedRefs
+
+	// system is empty but for a translation.
 	system      string
+	workers     int
+	rate        automation.Rate
 	backfill    bool
 	maxAttempts int
 	backoff     func(failures int, lastFailure error) time.Duration
@@ -39,10 +46,13 @@ func (p plan[V]) checked(r *processor.Registry, name string) plan[V] {
 	p.maxAttempts = cmp.Or(p.maxAttempts, defaultMaxAttempts)
 	p.heartbeat = cmp.Or(max(p.heartbeat, 0), defaultHeartbeat)
 	if p.backoff == nil {
-		p.backoff = defaultBackoff
+		p.backoff = itemloop.DefaultBackoff
 	}
 	return p
 }
+
+// callsOutside reports a translation, which records each call before it begins.
+func (p plan[V]) callsOutside() bool { return p.resolve == nil }
 
 func (p plan[V]) settings() map[string]string {
 	settings := map[string]string{
@@ -60,13 +70,9 @@ func (p plan[V]) settings() map[string]string {
 // delay is the wait after a failed attempt. It is never zero, so that the loop
 // sees the item as deferred. If Backoff panics, it is the default's, with the panic.
 func (p plan[V]) delay(failures int, cause error) (time.Duration, error) {
-	wait := defaultBackoff(failures, cause)
+	wait := itemloop.DefaultBackoff(failures, cause)
 	err := processor.Guard(func() error { wait = p.backoff(failures, cause); return nil })
 	return max(wait, time.Millisecond), err
-}
-
-func defaultBackoff(failures int, cause error) time.Duration {
-	return automation.Backoff(10*time.Second, 5*time.Minute)(failures, cause)
 }
 
 // Silent is the OnExhausted of a list whose abandoned row is record enough.

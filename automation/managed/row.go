@@ -12,7 +12,8 @@ import (
 type Status string
 
 const (
-	// Pending is an item that is collected, or retried by an operator, and not tried yet.
+	// Pending is an item that is collected, or retried by an operator, and not tried
+	// yet, or whose last call was put off.
 	Pending Status = "pending"
 	// Processing is one whose command waits to be resolved, or that is being translated.
 	Processing Status = "processing"
@@ -22,6 +23,8 @@ const (
 	Completed Status = "completed"
 	// Abandoned is one that is left alone unless an operator retries it.
 	Abandoned Status = "abandoned"
+	// Cancelled is one that an operator has closed. Its LastError says who and why.
+	Cancelled Status = "cancelled"
 )
 
 // A Row is an item and what has become of it.
@@ -39,7 +42,7 @@ type Row[V any] struct {
 	// ProcessedAt is when the latest attempt began.
 	ProcessedAt time.Time
 	CompletedAt time.Time
-	// DueAt is when a failed item is tried again, or a processing one times out.
+	// DueAt is when a failed or pending item is tried again, or a processing one times out.
 	DueAt time.Time
 
 	// Attempts counts those begun since the item was collected or retried.
@@ -57,7 +60,7 @@ func (r Row[V]) String() string {
 	if r.Attempts > 0 {
 		text += fmt.Sprintf(", attempt %d of %d", r.Attempts, r.MaxAttempts)
 	}
-	if r.Status == Failed || r.Status == Abandoned {
+	if r.Status == Failed || r.Status == Abandoned || r.Status == Cancelled {
 		text += ": " + r.LastError
 	}
 	return text

@@ -35,7 +35,7 @@ func parseCursor(text string, head dcb.Position) (c cursor, err error) {
 }
 
 func (r RowsRequest) check() error {
-	statuses := []Status{Pending, Processing, Failed, Completed, Abandoned}
+	statuses := []Status{Pending, Processing, Failed, Completed, Abandoned, Cancelled}
 	switch {
 	case r.Status != "" && !slices.Contains(statuses, r.Status):
 		return fmt.Errorf("%w: no row has status %.40q: use one of %q", dcb.ErrInvalid, r.Status, statuses)
@@ -75,7 +75,7 @@ func (l *ledger[V]) page(ctx context.Context, request RowsRequest) (entries []*e
 	if err != nil || !b.started {
 		return nil, "", err
 	}
-	if at.sequence > 0 && request.Status != Abandoned {
+	if at.sequence > 0 && request.Status != Abandoned && request.Status != Cancelled {
 		for sequence, e := range b.ordered.From(at.sequence) {
 			if !e.wasCollected() || request.Status != "" && request.Status != e.status {
 				continue
@@ -103,7 +103,7 @@ func (l *ledger[V]) page(ctx context.Context, request RowsRequest) (entries []*e
 // closedRows returns the newest count rows that the log holds up to a position,
 // without their values. The board is the one at head.
 func (l *ledger[V]) closedRows(ctx context.Context, b *board[V], head dcb.Position, status Status, upTo dcb.Position, count int) ([]*entry[V], error) {
-	types := map[Status][]string{"": {itemCompleted, itemAbandoned}, Completed: {itemCompleted}, Abandoned: {itemAbandoned}}[status]
+	types := map[Status][]string{"": {itemCompleted, itemAbandoned}, Completed: {itemCompleted}, Abandoned: {itemAbandoned}, Cancelled: {itemAbandoned}}[status]
 	request := dcb.ReadRequest{Query: dcb.Query{systemEvents(ops.Processor.Tag(l.name), types...)}, UpTo: upTo, Backward: true, Limit: count}
 	var rows []*entry[V]
 	for more := len(types) > 0; more && len(rows) < count; {
@@ -115,7 +115,7 @@ func (l *ledger[V]) closedRows(ctx context.Context, b *board[V], head dcb.Positi
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, standing...)
+		rows = append(rows, slices.DeleteFunc(standing, func(e *entry[V]) bool { return status != "" && e.shownStatus() != status })...)
 		request.UpTo, request.Limit = page.Records[len(page.Records)-1].Position-1, max(count, defaultRowsPerPage)
 		more = page.More && request.UpTo > 0
 	}

@@ -6,123 +6,114 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
 
-// maxResolvedPerStep bounds the commit that takes resolved items off the board.
-const maxResolvedPerStep = 1000
+// maxClosingsPerStep bounds the commit that takes resolved and cancelled items off the board.
+const maxClosingsPerStep = 1000
 
-// A ticket is an item as the automation loop sees it: its id is the item's ref.
-type ticket = automation.Item[string, struct{}]
-
-// A runner is the to-do list and the handler of the automation under a list.
+// A runner works through a list on the instance that holds its lease.
 type runner[V any] struct {
 	ledger *ledger[V]
 	plan   plan[V]
-	batch  func(context.Context, processor.Turn) processor.Outcome
-	// fresh keeps a fresh turn for the loop, if a step ends before reaching it.
-	fresh bool
+	loop   *itemloop.Loop[string, *entry[V]]
 }
 
 func defineRunner[V any](r *processor.Registry, l *ledger[V], p plan[V]) {
 	run := &runner[V]{ledger: l, plan: p}
-	loop := automation.New(l.name, run, run.handle)
-	loop.OnFailure = run.onFailure
-	loop.Pacing = automation.Pacing{IdlePollInterval: p.heartbeat, DelayBeforeNextBatch: run.pause}
-	workers := r.Add(loop)
-	w := workers[len(workers)-1]
-	run.batch, w.Spec.Step = w.Spec.Step, run.step
-	w.Kind, w.Query, w.Settings = ops.ManagedList, l.projection.Worker.Query, p.settings()
-	w.Actions = []ops.Action{ops.Sweep, ops.Retry, ops.Skip, ops.Rebuild}
-	w.Deploy = func(ctx context.Context) error { return l.deploy(ctx, p.backfill) }
-	w.Items, w.Accept = l.items, l.accept
-	countStuck := w.Inspect
-	w.Inspect = func(status *ops.Status) {
-		countStuck(status)
-		l.inspect(status)
+	spec := processor.Spec{
+		Name: l.name, Kind: ops.ManagedList, Query: l.projection.Worker.Query, Settings: p.settings(),
+		Actions: []ops.Action{ops.Sweep, ops.Retry, ops.RetryAll, ops.Cancel, ops.Skip, ops.Rebuild},
+		Deploy:  func(ctx context.Context) error { return l.deploy(ctx, p.backfill) },
+		Items:   l.items, Accept: run.accept, Inspect: l.inspect,
 	}
+	config := itemloop.Config[string, *entry[V]]{
+		List: itemloop.OverQueue(l.queueAt), Order: itemloop.Order{TimedFirst: true, Strict: true}, Pure: true, Independent: true,
+		Before: run.closeDecided, Handle: run.handle, BeginsLater: p.callsOutside(), OnFailure: run.onFailure,
+		Workers: p.workers, Rate: itemloop.Rate(p.rate), Poll: p.heartbeat, Backoff: run.pause,
+	}
+	if p.lane != nil {
+		config.Lane = func(item ticket[V]) string { return p.lane(l.itemOf(item.Value)) }
+	}
+	run.loop = itemloop.Define(r, spec, config)
 }
 
-// step is the loop's step, once the board is current and its resolved items are recorded.
-func (r *runner[V]) step(ctx context.Context, turn processor.Turn) processor.Outcome {
-	r.fresh = r.fresh || turn.Fresh
+// closeDecided stores an outcome for the items that an event has resolved, or that
+// an operator has cancelled. Neither event bears the item's tag, so until then no
+// index knows of it. What this writes wakes the next step, which takes any that are left.
+func (r *runner[V]) closeDecided(ctx context.Context, turn *processor.Turn) *processor.Outcome {
 	b, _, err := r.ledger.projection.At(ctx, turn.Head)
 	if err != nil {
 		outcome := turn.Fail(err)
 		if event, stall := r.ledger.projection.Stall(); stall != nil && errors.Is(err, stall) {
 			outcome.StalledOn, outcome.Delay = event, processor.Doubling(100*time.Millisecond, time.Minute, outcome.Failures)
 		}
-		return outcome
+		return &outcome
 	}
-	// The events that this writes wake the next step, which takes any that are left.
-	if err := r.recordResolved(ctx, turn, &b); err != nil {
-		return turn.Fail(fmt.Errorf("record the resolved items: %w", err))
-	}
-	turn.Fresh, r.fresh = r.fresh, false
-	return r.batch(ctx, turn)
-}
-
-// recordResolved stores an outcome for items that an event has resolved. That
-// event does not bear the item's tag, so until then no index knows of it.
-func (r *runner[V]) recordResolved(ctx context.Context, turn processor.Turn, b *board[V]) error {
+	r.plan.unsaved.keep(func(ref string) bool { return b.open(ref) != nil })
 	var chain command.Chain
-	for _, e := range b.resolved.All() {
-		kind := itemCompleted
-		if !e.wasCollected() {
-			kind = itemResolvedEarly
-		}
-		o := r.ledger.outcomeOf(kind, e, e.progress)
-		call := r.ledger.call(o.key())
-		call.Fence, call.CausedBy, call.CorrelationID = turn.Fence, e.origin.Event, e.origin.CorrelationID
+	for e, o := range r.closings(&b) {
+		call := r.ledger.callFor(e, o)
+		call.Fence = turn.Fence
 		request, err := r.ledger.runtime.Executor.Prepare(ctx, command.Compound{System: recording(o)}, turn.Head, call)
 		if err != nil {
-			return err
+			return new(turn.Fail(err))
 		}
-		if !chain.Add(request) || len(chain.Requests) == maxResolvedPerStep {
+		if !chain.Add(request) || len(chain.Requests) == maxClosingsPerStep {
 			break
 		}
 	}
 	if len(chain.Requests) == 0 {
 		return nil
 	}
-	_, err := r.ledger.runtime.Store.Append(ctx, chain.Requests...)
-	return err
+	results, err := r.ledger.runtime.Store.Append(ctx, chain.Requests...)
+	if err != nil {
+		return new(turn.Fail(fmt.Errorf("record the resolved and cancelled items: %w", err)))
+	}
+	if b.cancelling.Len() > 0 {
+		turn.Head = max(turn.Head, results[len(results)-1].Position) // so that the loop does not pick them
+	}
+	return nil
 }
 
-// Due implements [automation.TodoList].
-func (r *runner[V]) Due(ctx context.Context, request automation.DueRequest) (automation.Due[string, struct{}], error) {
-	b, position, err := r.ledger.projection.At(ctx, request.Position)
-	tickets := func(yield func(ticket) bool) {
-		for e := range b.due(request.Now) {
-			if !yield(ticket{
-				ID: e.ref, Event: e.origin.Event, CorrelationID: e.origin.CorrelationID,
-				Position: e.position, AddedAt: e.origin.Time, DueAt: e.DueAt,
-			}) {
+func (r *runner[V]) closings(b *board[V]) func(yield func(*entry[V], outcome) bool) {
+	return func(yield func(*entry[V], outcome) bool) {
+		for ref, reason := range b.cancelling.All() {
+			// A call that is running, or whose answer is not stored yet, has the last word.
+			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.cancellation(e, reason)) {
+				return
+			}
+		}
+		for _, e := range b.resolvedInOrder.All() {
+			kind := itemCompleted
+			if !e.wasCollected() {
+				kind = itemResolvedEarly
+			}
+			if !yield(e, r.ledger.outcomeOf(kind, e, *e.progress)) {
 				return
 			}
 		}
 	}
-	return automation.Due[string, struct{}]{Items: tickets, Position: position, Next: b.nextDue(request.Now), Backlog: b.backlog()}, err
 }
 
 // handle looks at the item afresh, since the batch was picked a while ago.
-func (r *runner[V]) handle(ctx context.Context, w *automation.Writer, item ticket) error {
-	b, _, err := r.ledger.current(ctx)
-	if err != nil {
-		return outage{err}
-	}
-	e := b.open(item.ID)
-	if e == nil || e.DueAt.After(w.Now()) {
+func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item ticket[V]) error {
+	e, cancelling := r.ledger.published(item.ID)
+	if e == nil || e.DueAt.After(call.Now()) {
 		return nil
 	}
-	t := &task[V]{runner: r, writer: w, board: &b, entry: *e}
-	if t.exhausted() {
+	t := &task[V]{runner: r, call: call, entry: *e}
+	var err error
+	switch {
+	case cancelling != "" && !r.plan.unsaved.has(item.ID):
+		err = t.store(ctx, r.cancellation(e, cancelling), nil)
+	case t.exhausted():
 		err = t.abandon(ctx)
-	} else {
+	default:
 		err = r.plan.act(ctx, t)
 	}
 	if errors.Is(err, errOvertaken) {
@@ -131,11 +122,11 @@ func (r *runner[V]) handle(ctx context.Context, w *automation.Writer, item ticke
 	return err
 }
 
-func (r *runner[V]) onFailure(_ context.Context, _ *automation.Writer, _ ticket, cause error) (automation.FailureAction, error) {
+func (r *runner[V]) onFailure(_ context.Context, _ *itemloop.Call, _ ticket[V], cause error) (itemloop.Action, error) {
 	if _, asked := errors.AsType[askedOutage](cause); isOutage(cause) && !asked {
-		return automation.RetryItem, nil // the items behind would fare no better
+		return itemloop.RetryItem, nil // the items behind would fare no better
 	}
-	return automation.ContinueAndRetryItemLater, nil
+	return itemloop.Continue, nil
 }
 
 // pause paces the failures that no outcome records.

@@ -1,96 +1,71 @@
 package managed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 )
-
-// errOvertaken ends a task whose item has moved on without it.
-var errOvertaken = errors.New("the item has moved on")
-
-// An outage is a fault of the store or the instance, and not of an item.
-type outage struct{ error }
-
-func (o outage) Unwrap() error { return o.error }
-
-// An askedOutage is one that Process met. It may be that of another app's store,
-// which the other items do not need.
-type askedOutage struct{ error }
-
-func (o askedOutage) Unwrap() error { return o.error }
-
-func isOutage(err error) bool {
-	_, is := errors.AsType[outage](err)
-	return is
-}
-
-// blameless reports an error that must not cost the item an attempt.
-func blameless(err error) bool {
-	return isOutage(err) || errors.Is(err, dcb.ErrConflict) || errors.Is(err, errOvertaken)
-}
-
-// classify marks the errors that are outages.
-func classify(ctx context.Context, err error) error {
-	ofStore := []error{dcb.ErrUnavailable, dcb.ErrOutcomeUnknown, dcb.ErrFenced, dcb.ErrClosed}
-	if err != nil && (ctx.Err() != nil || slices.ContainsFunc(ofStore, func(kind error) bool { return errors.Is(err, kind) })) {
-		return outage{err}
-	}
-	return err
-}
 
 // A task is one turn of one item. Its entry follows the outcomes that it stores.
 type task[V any] struct {
 	*runner[V]
-	writer *automation.Writer
-	// board is the one that the entry was taken from.
-	board *board[V]
+	call  *itemloop.Call
 	entry entry[V]
 }
 
-func (t *task[V]) now() time.Time { return t.writer.Now().UTC() }
+func (t *task[V]) now() time.Time { return t.call.Now().UTC() }
 
 func (t *task[V]) item(attempt int) Item[V] {
-	e := &t.entry
-	return Item[V]{
-		ID: e.id, Value: e.value, Key: idempotency.NewKey(t.ledger.name, e.ref).At(string(e.keyEvent())),
-		Attempt: attempt, MaxAttempts: e.maxAttempts, AddedAt: e.origin.Time, Now: t.now(), Context: t.ledger.context,
-	}
+	item := t.ledger.itemOf(&t.entry)
+	item.Attempt, item.Now = attempt, t.now()
+	return item
+}
+
+// within runs user code under the list's timeout, and returns its panic as an error.
+func (t *task[V]) within(ctx context.Context, run func(context.Context) error) error {
+	ctx, done := t.call.Limit(ctx, t.plan.timeout)
+	defer done()
+	err := processor.Guard(func() error { return run(ctx) })
+	t.call.Ended(err)
+	return err
 }
 
 // nextAttempt returns the progress of an attempt that begins now.
 func (t *task[V]) nextAttempt() progress {
-	next := t.entry.progress
+	next := *t.entry.progress
 	next.Attempts++
 	next.KeyEvent = t.entry.keyEvent()
-	next.Calls, next.ProcessedAt, next.DueAt = 0, t.now(), time.Time{}
+	next.Calls, next.ProcessedAt, next.DueAt, next.Postponed = 0, t.now(), time.Time{}, false
 	return next
 }
 
 func (t *task[V]) exhausted() bool {
-	return t.entry.status == Failed && t.entry.Attempts >= t.entry.maxAttempts
+	return t.entry.status == Failed && (t.entry.Permanent || t.entry.Attempts >= t.entry.maxAttempts)
 }
 
 func recording(o outcome) ownCommand { return ownCommand{name: "RecordOutcome", event: o} }
 
 // record stores an outcome, in one transaction with the user's command if there is one.
 func (t *task[V]) record(ctx context.Context, kind string, next progress, user dcb.Command) error {
-	o := t.ledger.outcomeOf(kind, &t.entry, next)
+	return t.store(ctx, t.ledger.outcomeOf(kind, &t.entry, next), user)
+}
+
+func (t *task[V]) store(ctx context.Context, o outcome, user dcb.Command) error {
 	own := recording(o)
-	if user != nil {
+	// Anything else that closes an item is an outcome, and takes this one's key.
+	if user != nil && t.plan.resolve != nil {
 		own.check = t.stillOpen
 	}
 	var result dcb.Result
 	err := processor.Guard(func() (err error) {
-		result, err = t.writer.Execute(ctx, command.Compound{User: user, System: own}, o.key())
+		result, err = t.call.Execute(ctx, command.Compound{User: user, System: own}, o.key())
 		return err
 	})
 	switch {
@@ -99,7 +74,7 @@ func (t *task[V]) record(ctx context.Context, kind string, next progress, user d
 	case result.Duplicate:
 		return errOvertaken
 	}
-	t.entry.progress, t.entry.status = o.progress, statusAfter(kind)
+	t.entry.progress, t.entry.status = &o.progress, o.status()
 	return nil
 }
 
@@ -118,8 +93,23 @@ func (t *task[V]) stillOpen(ctx context.Context) error {
 // fail records that an attempt has failed, and abandons the item after its last.
 // It returns the cause, for the status and the listeners.
 func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error {
+	if reason := t.ledger.cancelReason(ctx, t.entry.ref); reason != "" && attempt.Answer == nil {
+		attempt.Calls = 0
+		e := t.entry
+		e.progress = &attempt
+		return t.store(ctx, t.cancellation(&e, reason+"; its last call ended with: "+clip(cause)), nil)
+	}
+	if later, ok := errors.AsType[notBefore](cause); ok {
+		if now := t.now(); !later.time.After(now) {
+			later.time = now.Add(time.Second)
+		}
+		return t.postpone(ctx, attempt, later.time.UTC())
+	}
+	if toldToWait(cause) {
+		return cmp.Or(t.postpone(ctx, attempt, time.Time{}), cause)
+	}
 	attempt.Calls, attempt.LastError, attempt.DueAt = 0, clip(cause), time.Time{}
-	if attempt.Attempts < t.entry.maxAttempts {
+	if _, attempt.Permanent = errors.AsType[permanent](cause); !attempt.Permanent && attempt.Attempts < t.entry.maxAttempts {
 		wait, err := t.plan.delay(attempt.Attempts, cause)
 		if err != nil {
 			attempt.LastError += "; the default wait applies, since Backoff failed: " + clip(err)
@@ -136,11 +126,18 @@ func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error
 	return cause
 }
 
+// postpone takes an attempt back.
+func (t *task[V]) postpone(ctx context.Context, attempt progress, until time.Time) error {
+	attempt.Attempts--
+	attempt.Calls, attempt.DueAt, attempt.Postponed = 0, until, true
+	return t.record(ctx, itemFailed, attempt, nil)
+}
+
 // abandon gives up on an exhausted item. If the command of OnExhausted fails, the
 // item stays failed and this is tried again, since the domain waits to be told.
 // A rejection says that it does not.
 func (t *task[V]) abandon(ctx context.Context) error {
-	last := t.entry.progress
+	last := *t.entry.progress
 	last.DueAt = time.Time{}
 	var notice dcb.Command
 	// After an answer, the domain must not hear that the call has failed.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/fastjson"
 	"github.com/duly-go/duly/internal/processor"
@@ -24,7 +25,7 @@ type Translation[V, A any] struct {
 	Collect *dcb.Fold[Collector[V]]
 	// Translate makes the call. An error or a panic costs an attempt, so return a
 	// final "no" as an answer. A crash can repeat a call that worked: pass the
-	// item's Key on.
+	// item's Key on. See also [NotBefore], [Permanent] and [automation.RetryAfter].
 	Translate func(ctx context.Context, item Item[V]) (A, error)
 	// OnAnswer, if set, may return a command, which is stored together with the
 	// item's completion. If that fails, the answer is kept as JSON and only the
@@ -34,6 +35,17 @@ type Translation[V, A any] struct {
 	// OnExhausted may return a command that tells the domain that no answer came.
 	// Say [Silent] if nothing waits for one.
 	OnExhausted func(item Item[V], lastError string) dcb.Command
+
+	// Workers is how many calls of Translate may be in flight at once, up to
+	// 100,000. With more than one, all the functions here must be safe for
+	// concurrent use. The default is 1.
+	Workers int
+	// Lane names the items that must not overlap or pass each other. The first open
+	// item of a lane holds it until that is closed, through every wait. Lane must
+	// be quick, and depend only on the item's ID and Value.
+	Lane func(item Item[V]) string
+	// Rate limits how often calls begin, retries included.
+	Rate automation.Rate
 
 	// MaxAttempts counts the first attempt too. The default is 10.
 	MaxAttempts int
@@ -66,9 +78,10 @@ func (x Translation[V, A]) plan(r *processor.Registry, name string) plan[V] {
 	if err := fastjson.Check(reflect.TypeFor[A]()); err != nil && x.OnAnswer != nil {
 		r.Mistake("managed list %q may have to keep an answer as JSON, but %s %w", name, reflect.TypeFor[A](), err)
 	}
-	caller := &caller[V, A]{Translation: x, unsaved: map[string]reply[A]{}}
+	caller := &caller[V, A]{Translation: x}
 	return plan[V]{
 		mappings: mappings[V]{collect: x.Collect}, act: caller.act, onExhausted: x.OnExhausted,
+		workers: x.Workers, lane: x.Lane, rate: x.Rate, unsaved: &caller.unsaved,
 		system: x.System, backfill: x.Backfill, maxAttempts: x.MaxAttempts, backoff: x.Backoff,
 		heartbeat: x.HeartbeatInterval, timeout: cmp.Or(x.HandleTimeout, defaultCallTimeout),
 	}.checked(r, name)

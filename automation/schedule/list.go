@@ -6,23 +6,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/ops"
 )
 
 // maxBacklog is where the count of due ticks ends.
 const maxBacklog = 1000
 
-// A tickList is the to-do list of a runner.
-type tickList struct {
-	runner *runner
-}
-
-// Due offers one tick at most, since progress is a single point in time.
-func (l tickList) Due(ctx context.Context, request automation.DueRequest) (due automation.Due[string, Tick], err error) {
-	r := l.runner
-	if due.Position, err = r.runtime.Store.Wait(ctx, request.Position-1); err != nil {
+// front offers one tick at most, since progress is a single point in time.
+func (r *runner) front(ctx context.Context, position dcb.Position, now time.Time, _ int) (due itemloop.Front[string, Tick], err error) {
+	if due.Position, err = r.runtime.Store.Wait(ctx, position-1); err != nil {
 		return due, err
 	}
 	if due.Position != r.knownAt {
@@ -33,13 +27,13 @@ func (l tickList) Due(ctx context.Context, request automation.DueRequest) (due a
 		r.known, r.knownAt = c, due.Position
 	}
 	c := r.known
-	ticks := c.due(r.config, request.Now, maxBacklog)
-	due.Next, due.Backlog = c.next(request.Now), len(ticks)
+	ticks := c.due(r.config, now, maxBacklog)
+	due.Next, due.Backlog = c.next(now), len(ticks)
 	r.nextTick = due.Next
 	if len(ticks) > 0 {
 		at := ticks[0]
 		tick := Tick{Schedule: r.name, At: at, Since: c.Through.In(at.Location())}
-		due.Items = slices.Values([]item{{ID: tickID(at), Value: tick, DueAt: at.UTC()}})
+		due.Items = []item{{ID: tickID(at), Value: tick, DueAt: at.UTC()}}
 	}
 	return due, nil
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
 
-type item = automation.Item[string, Tick]
+type item = itemloop.Item[string, Tick]
 
-// A runner is a schedule at work in one app, as an ordinary automation.
+// A runner is a schedule at work in one app.
 type runner struct {
 	Schedule
 	runtime *processor.Runtime
@@ -29,20 +30,21 @@ type runner struct {
 }
 
 func (r *runner) attach(registry *processor.Registry) {
-	loop := automation.New(r.name, tickList{r}, r.handleItem)
-	// A tick wakes the loop itself. The poll only catches a clock that was set.
-	loop.Pacing = automation.Pacing{BatchSize: 1, IdlePollInterval: time.Minute, DelayBeforeNextBatch: r.Backoff}
-	if r.OnFailure != nil {
-		loop.OnFailure = r.onFailure
+	spec := processor.Spec{
+		Name: r.name, Kind: ops.Automation, Query: progressOf(r.name), Actions: []ops.Action{ops.Sweep}, Deploy: r.deploy, Items: r.items,
+		Settings: map[string]string{"cron": r.config.Cron, "zone": r.config.Zone, "missed": string(r.config.Missed)},
 	}
-	worker := registry.Add(loop)[0]
-	worker.Query, worker.Deploy, worker.Items = progressOf(r.name), r.deploy, r.items
-	worker.Settings = map[string]string{"cron": r.config.Cron, "zone": r.config.Zone, "missed": string(r.config.Missed)}
 	if r.config.Missed == Skip {
-		worker.Settings["grace"] = r.config.Grace.String()
+		spec.Settings["grace"] = r.config.Grace.String()
 	}
-	batch := worker.Spec.Step
-	worker.Spec.Step = func(ctx context.Context, turn processor.Turn) processor.Outcome { return r.step(ctx, turn, batch) }
+	config := itemloop.Config[string, Tick]{
+		List: itemloop.Asking(r.front), Pure: true, Before: r.adopt, Handle: r.handleItem, Backoff: r.backoff,
+		BatchSize: 1, Poll: time.Minute, // a tick wakes the loop itself, and the poll only catches a clock that was set
+	}
+	if r.OnFailure != nil {
+		config.OnFailure = r.onFailure
+	}
+	itemloop.Define(registry, spec, config)
 }
 
 func (r *runner) deploy(ctx context.Context) error {
@@ -59,48 +61,49 @@ func (r *runner) record(ctx context.Context, system dcb.Command, fence dcb.Fence
 	return r.runtime.Executor.Execute(ctx, command.Compound{System: system}, call)
 }
 
-// step lets the holder, and no other instance, bring in its expression. In a
+// adopt lets the holder, and no other instance, bring in its expression. In a
 // rolling upgrade the times then always belong to the code that runs them.
-func (r *runner) step(ctx context.Context, turn processor.Turn, batch func(context.Context, processor.Turn) processor.Outcome) processor.Outcome {
-	if turn.Fresh || !r.adopted {
-		result, err := r.record(ctx, deploySchedule{name: r.name, config: r.config, replace: true}, turn.Fence)
-		if r.adopted = err == nil; err != nil {
-			return turn.Fail(fmt.Errorf("store the schedule's expression: %w", err))
-		}
-		turn.Fresh, turn.Head = true, max(turn.Head, result.Position)
+func (r *runner) adopt(ctx context.Context, turn *processor.Turn) *processor.Outcome {
+	if !turn.Fresh && r.adopted {
+		return nil
 	}
-	outcome := batch(ctx, turn)
-	if outcome.Failed > 0 && r.config.Missed != RunAll {
-		// The backoff belongs to the failed tick, and must not make the next one late.
-		outcome.Delay = min(outcome.Delay, max(r.nextTick.Sub(r.runtime.Now()), time.Millisecond))
+	result, err := r.record(ctx, deploySchedule{name: r.name, config: r.config, replace: true}, turn.Fence)
+	if r.adopted = err == nil; err != nil {
+		return new(turn.Fail(fmt.Errorf("store the schedule's expression: %w", err)))
 	}
-	return outcome
+	turn.Head = max(turn.Head, result.Position)
+	return nil
 }
 
-func (r *runner) handleItem(ctx context.Context, w *automation.Writer, item item) error {
-	limited, cancel := r.limit(ctx)
-	defer cancel()
-	if err := r.handle(limited, w, item.Value); err != nil {
+func (r *runner) backoff(failures int, cause error) time.Duration {
+	backoff := r.Backoff
+	if backoff == nil {
+		backoff = itemloop.DefaultBackoff
+	}
+	if r.config.Missed == RunAll {
+		return backoff(failures, cause)
+	}
+	// The backoff belongs to the failed tick, and must not make the next one late.
+	return min(backoff(failures, cause), r.nextTick.Sub(r.runtime.Now()))
+}
+
+func (r *runner) handleItem(ctx context.Context, call *itemloop.Call, item item) error {
+	limited, done := call.Limit(ctx, r.HandleTimeout)
+	defer done()
+	if err := r.handle(limited, (*automation.Writer)(call), item.Value); err != nil {
 		return err
 	}
 	// Outside the timeout, so that a job which only just made it does not run again.
-	_, err := w.Execute(ctx, command.Compound{System: completeTick(item.Value)}, item.Value.Key("duly.tick"))
+	_, err := call.Execute(ctx, command.Compound{System: completeTick(item.Value)}, item.Value.Key("duly.tick"))
 	return err
 }
 
-func (r *runner) onFailure(ctx context.Context, w *automation.Writer, item item, cause error) (automation.FailureAction, error) {
-	ctx, cancel := r.limit(ctx)
-	defer cancel()
-	action, err := r.OnFailure(ctx, w, item.Value, cause)
+func (r *runner) onFailure(ctx context.Context, call *itemloop.Call, item item, cause error) (itemloop.Action, error) {
+	ctx, done := call.Limit(ctx, r.HandleTimeout)
+	defer done()
+	action, err := r.OnFailure(ctx, (*automation.Writer)(call), item.Value, cause)
 	if action == automation.ContinueAndRetryItemLater {
 		action = automation.RetryItem
 	}
-	return action, err
-}
-
-func (r *runner) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.HandleTimeout == 0 {
-		return ctx, func() {}
-	}
-	return context.WithTimeout(ctx, r.HandleTimeout)
+	return itemloop.Action(action), err
 }

@@ -13,8 +13,11 @@ import (
 
 const (
 	reportInterval = 100 * time.Millisecond
-	reportTimeout  = time.Second
-	reportedItems  = 100
+	// callsInterval is how often running calls are reported, since those move on
+	// between steps.
+	callsInterval = time.Second
+	reportTimeout = time.Second
+	reportedItems = 100
 )
 
 // A report is what a holder tells the other instances, and tools that have
@@ -31,8 +34,13 @@ type report struct {
 func (w *Worker) report(tenure context.Context, lease leader.Lease, changed <-chan struct{}) {
 	var sent []byte
 	for last := false; !last; sleep(tenure, reportInterval) {
+		var calls <-chan time.Time
+		if w.Running != nil && len(w.Running()) > 0 {
+			calls = time.After(callsInterval)
+		}
 		select {
 		case <-changed:
+		case <-calls:
 		case <-tenure.Done():
 			last = true
 		}

@@ -17,12 +17,8 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-const (
-	// startPatience is how long Start waits for a store that has no quorum yet.
-	startPatience = 2 * time.Second
-	// unwindGrace is how long a cancelled handler has to return before it is named.
-	unwindGrace = 25 * time.Millisecond
-)
+// startPatience is how long Start waits for a store that has no quorum yet.
+const startPatience = 2 * time.Second
 
 // Config is a runtime's surroundings, with all defaults filled in.
 type Config struct {
@@ -45,12 +41,16 @@ type Runtime struct {
 	Feed     *feed.Feed
 	// Observe, if set before any step, sees each lifecycle event synchronously.
 	Observe func(ops.Event)
+	// Seed fixes the order in which the concurrent calls of an inline step go on.
+	Seed uint64
 
 	workers   []*Worker
 	listeners []*listener
 	deploying chan struct{}
 	deployed  atomic.Bool
 	stepped   atomic.Bool
+	// appended is the highest position that a write of this instance has returned.
+	appended *atomic.Int64
 
 	// stopping ends when no new work may begin, and working when running work
 	// must be dropped.
@@ -64,8 +64,9 @@ type Runtime struct {
 
 // NewRegistry returns the registry of a new runtime.
 func NewRegistry(config Config) *Registry {
-	config.Store = deadlineStore{config.Store}
-	r := &Runtime{Config: config, Feed: feed.New(config.Store), deploying: make(chan struct{}, 1)}
+	appended := new(atomic.Int64)
+	config.Store = deadlineStore{config.Store, appended}
+	r := &Runtime{Config: config, Feed: feed.New(config.Store), deploying: make(chan struct{}, 1), appended: appended}
 	r.working, r.dropWork = context.WithCancel(context.Background())
 	r.stopping, r.beginStop = context.WithCancel(r.working)
 	r.Executor = &command.Executor{
@@ -81,6 +82,9 @@ func NewRegistry(config Config) *Registry {
 
 // Workers returns the workers in the order in which they were defined.
 func (r *Runtime) Workers() []*Worker { return r.workers }
+
+// Seen returns the highest position that this instance has read or written.
+func (r *Runtime) Seen() dcb.Position { return max(r.Feed.Head(), dcb.Position(r.appended.Load())) }
 
 // Worker returns the worker with the given name, never its companion, or nil.
 func (r *Runtime) Worker(name string) *Worker {
@@ -158,45 +162,4 @@ func (r *Runtime) Start(ctx context.Context) error {
 		close(r.finished)
 	}()
 	return nil
-}
-
-// Stop lets running items finish until ctx ends, then cancels them and names
-// those that do not return.
-func (r *Runtime) Stop(ctx context.Context) error {
-	r.mu.Lock()
-	r.beginStop()
-	started := r.started
-	r.mu.Unlock()
-	defer r.drainListeners(ctx)
-	defer r.dropWork()
-	if !started {
-		for _, w := range r.workers {
-			w.Resign()
-		}
-		return nil
-	}
-	select {
-	case <-r.finished:
-		return nil
-	case <-ctx.Done():
-	}
-	r.dropWork()
-	select {
-	case <-r.finished:
-		return nil
-	case <-time.After(unwindGrace):
-		return r.stragglers(ctx.Err())
-	}
-}
-
-func (r *Runtime) stragglers(cause error) error {
-	var running []error
-	for _, w := range r.workers {
-		if activity := w.activity.Load(); activity != nil && *activity != "" {
-			running = append(running, fmt.Errorf("%s %q is still running item %q: %w", w.Kind, w.Name, *activity, cause))
-		} else if activity != nil {
-			running = append(running, fmt.Errorf("%s %q is still running: %w", w.Kind, w.Name, cause))
-		}
-	}
-	return errors.Join(running...)
 }

@@ -9,8 +9,6 @@ package processor
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
@@ -36,6 +34,9 @@ type Spec struct {
 
 	// Step does one batch. It is never called concurrently with itself.
 	Step func(context.Context, Turn) Outcome
+	// Drain is for a processor whose steps leave calls running. It waits for those
+	// and reports them, before a stop takes hold or the lease is given up.
+	Drain func(context.Context) Outcome
 	// Redeliver repeats the last batch, as a crash just after its writes would.
 	Redeliver func(context.Context, Turn) Outcome
 	// Deploy succeeds once on each instance, before that instance's first write.
@@ -49,8 +50,10 @@ type Spec struct {
 	Inspect func(*ops.Status)
 	// Items lists its to-do items. The request's limit is always set.
 	Items func(context.Context, ops.ItemsRequest) (ops.ItemsPage, error)
-	// Accept may refuse an instruction before it is stored.
+	// Accept may refuse an instruction before it is stored, or carry it out.
 	Accept func(context.Context, ops.Instruction) error
+	// Running names the items whose calls are in flight, oldest first.
+	Running func() []string
 }
 
 // A Turn is what a step is given.
@@ -66,14 +69,20 @@ type Turn struct {
 	Fresh bool
 	// Failures is that of the last outcome.
 	Failures int
-	// Interrupted reports that the step should begin no further item.
+	// Interrupted reports that the step should begin no further item. Calls that
+	// outlast the step may ask it too.
 	Interrupted func() bool
+	// Inline says that no goroutine runs the worker, so the step must leave no
+	// call running, and only the app's clock tells the time.
+	Inline bool
 }
 
 // An Outcome is what a step did, and when the next is wanted.
 type Outcome struct {
 	// Read counts the items or events taken up; 0 makes it an idle step.
 	Read, Handled, Failed int
+	// Took is how long those took, if not as long as the step.
+	Took time.Duration
 	// Position is how far the processor has read, if the step got to know.
 	Position dcb.Position
 	// Err is set if the step failed and made no progress.
@@ -90,6 +99,9 @@ type Outcome struct {
 	Delay time.Duration
 	// Hold keeps new events from ending that wait. Instructions still do.
 	Hold bool
+	// NothingBefore, if longer than Delay, says that Delay is only a poll, and that
+	// without an event no step finds work any sooner than this.
+	NothingBefore time.Duration
 
 	// Stopped and Resigned are set by the worker: the processor is stopped, or
 	// must give up its lease.
@@ -111,17 +123,7 @@ func (t Turn) Fail(err error) Outcome {
 func Doubling(first, limit time.Duration, failures int) time.Duration {
 	delay := first
 	for ; failures > 1 && delay < limit; failures-- {
-		delay *= 2
+		delay += min(delay, limit-delay)
 	}
 	return min(delay, limit)
-}
-
-// Guard runs user code and returns its panic as an [ops.PanicError].
-func Guard(run func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &ops.PanicError{Message: fmt.Sprint(value), Stack: string(debug.Stack())}
-		}
-	}()
-	return run()
 }

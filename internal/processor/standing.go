@@ -17,9 +17,9 @@ import (
 type Standing struct {
 	// Stoppage is set while the processor is stopped.
 	Stoppage *ops.Stoppage
-	// Latest, Rebuild and Sweep are the positions of the newest instruction, and
-	// of the newest of those two actions.
-	Latest, Rebuild, Sweep dcb.Position
+	// Latest is the position of the newest instruction, and the others are those
+	// of the newest of each action.
+	Latest, Rebuild, Sweep, Restart dcb.Position
 	// Corrected is that of the newest skip or rebuild, after which a fold of the
 	// log may give another state than before.
 	Corrected dcb.Position
@@ -75,7 +75,7 @@ func (s *Standing) apply(record dcb.Record) {
 		s.Stoppage = &ops.Stoppage{By: instruction.By, Reason: instruction.Reason, At: event.Time}
 		s.stoppedOn = instruction.Event
 	case ops.Restart:
-		s.Stoppage, s.stoppedOn = nil, ""
+		s.Stoppage, s.stoppedOn, s.Restart = nil, "", event.Position
 	case ops.Skip:
 		skipped := map[dcb.EventID]dcb.Position{instruction.Event: event.Position}
 		maps.Copy(skipped, s.skipped)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
@@ -15,12 +16,18 @@ const storeDeadline = 30 * time.Second
 // deadlineStore bounds the calls that wait for the disk or for peers.
 type deadlineStore struct {
 	dcb.Store
+	appended *atomic.Int64
 }
 
 func (s deadlineStore) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.Result, error) {
 	bounded, cancel := context.WithTimeout(ctx, storeDeadline)
 	defer cancel()
 	results, err := s.Store.Append(bounded, requests...)
+	for _, result := range results {
+		for known := s.appended.Load(); known < int64(result.Position); known = s.appended.Load() {
+			s.appended.CompareAndSwap(known, int64(result.Position))
+		}
+	}
 	return results, explainDeadline(ctx, err)
 }
 

@@ -26,6 +26,7 @@ type tenure struct {
 	since      dcb.Position
 	instructed dcb.Position
 	stepped    bool
+	inline     bool
 	failures   int
 	announced  ops.State
 	unsaidStop *Outcome
@@ -95,8 +96,8 @@ func (w *Worker) run() {
 		sleep(r.stopping, pause)
 	}
 	if w.Finish != nil && r.working.Err() == nil {
-		w.Running("")
-		defer w.activity.Store(nil)
+		w.active.Store(true)
+		defer w.active.Store(false)
 		w.Finish(r.working)
 	}
 }
@@ -125,17 +126,26 @@ func (w *Worker) lead() time.Duration {
 	for w.runtime.stopping.Err() == nil {
 		outcome := w.step(ctx, w.Spec.Step)
 		if outcome.Resigned {
+			if w.runtime.stopping.Err() == nil {
+				cancel() // the lease is gone, or going
+			}
+			w.drain(ctx)
 			return outcome.Delay
 		}
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
+		signal(changed)
 		if w.rest(ctx, outcome); ctx.Err() != nil {
 			break
 		}
 	}
+	w.drain(ctx)
 	return 0
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }
 
 // watch cancels the running step when the lease is lost. It also frees the lease
@@ -164,10 +174,11 @@ func (w *Worker) rest(ctx context.Context, outcome Outcome) {
 	for {
 		select {
 		case <-w.orders.Wake():
-			if !w.instructedSinceStep(ctx) {
+			if !w.instructedSince(ctx, w.tenure.instructed) {
 				continue
 			}
 		case <-events:
+		case <-w.wake:
 		case <-timer.C:
 		case <-ctx.Done():
 		case <-w.runtime.stopping.Done():
@@ -176,11 +187,11 @@ func (w *Worker) rest(ctx context.Context, outcome Outcome) {
 	}
 }
 
-// instructedSinceStep tells a real instruction from the feed's false alarm after
+// instructedSince tells a real instruction from the feed's false alarm after
 // a flood of events, which must not cut a backoff or a batch short.
-func (w *Worker) instructedSinceStep(ctx context.Context) bool {
+func (w *Worker) instructedSince(ctx context.Context, latest dcb.Position) bool {
 	standing, err := w.Standing(ctx, w.runtime.Feed.Head())
-	return err != nil || standing.Latest != w.tenure.instructed
+	return err != nil || standing.Latest != latest
 }
 
 func sleep(ctx context.Context, pause time.Duration) {

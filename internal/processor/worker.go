@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,9 @@ type Worker struct {
 	events   *feed.Subscription
 	orders   orders
 	deployed bool
-	// activity is nil between steps, and otherwise names the running item, if any.
-	activity atomic.Pointer[string]
+	wake     chan struct{}
+	// active is false between steps.
+	active atomic.Bool
 
 	// Only the stepping goroutine touches these.
 	tenure   *tenure
@@ -34,7 +36,7 @@ type Worker struct {
 }
 
 func newWorker(r *Runtime, spec Spec) *Worker {
-	w := &Worker{Spec: spec, runtime: r}
+	w := &Worker{Spec: spec, runtime: r, wake: make(chan struct{}, 1)}
 	w.orders.Subscription = r.Feed.Subscribe(instructionsOf(spec.Name))
 	w.orders.current.Store(&Standing{})
 	return w
@@ -64,8 +66,8 @@ func (w *Worker) Emit(event ops.Event) {
 	}
 }
 
-// Running names the item that the step is at, for a stop that runs out of time.
-func (w *Worker) Running(item string) { w.activity.Store(&item) }
+// Wake asks for a step, whatever wait the last one asked for.
+func (w *Worker) Wake() { signal(w.wake) }
 
 // Step takes the lease if need be and runs one step on the caller's goroutine.
 // It is for a runtime that is not started.
@@ -81,25 +83,35 @@ func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn
 			return Turn{}.Fail(err)
 		}
 	}
+	w.tenure.inline = true
 	outcome := w.step(ctx, step)
 	if outcome.Resigned {
+		w.drain(ctx)
 		w.Resign()
 	}
 	return outcome
 }
 
 func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
-	w.Running("")
-	defer w.activity.Store(nil)
+	w.active.Store(true)
+	defer w.active.Store(false)
 	w.events.Drain()
 	w.orders.Drain()
+	select {
+	case <-w.wake:
+	default:
+	}
 	began := time.Now()
 	turn, err := w.beginTurn(ctx)
+	if err == nil && turn.Standing.Stoppage != nil {
+		w.drain(ctx)
+	}
 	var outcome Outcome
 	switch {
 	case err != nil:
 		outcome = turn.Fail(err)
 	case w.mustHandOver(turn):
+		w.drain(ctx)
 		return Outcome{Resigned: true, Delay: handOverPause}
 	case w.announce(turn.Standing):
 		return Outcome{Stopped: true, Delay: Forever, Hold: true}
@@ -118,7 +130,7 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 	if errors.Is(outcome.Err, dcb.ErrFenced) {
 		return Outcome{Resigned: true, Delay: fencedPause}
 	}
-	w.record(outcome, time.Since(began))
+	w.record(outcome, cmp.Or(outcome.Took, time.Since(began)))
 	if outcome.Stop {
 		return w.stopItself(ctx, outcome)
 	}
@@ -127,7 +139,7 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 
 func (w *Worker) beginTurn(ctx context.Context) (turn Turn, err error) {
 	r, t := w.runtime, w.tenure
-	turn = Turn{Fence: t.fence, Failures: t.failures}
+	turn = Turn{Fence: t.fence, Failures: t.failures, Inline: t.inline}
 	if !w.Leased {
 		turn.Head, err = r.Store.Wait(ctx, -1)
 	} else if err = r.Deploy(ctx); err == nil {
@@ -143,11 +155,27 @@ func (w *Worker) beginTurn(ctx context.Context) (turn Turn, err error) {
 		t.since = turn.Head
 	}
 	turn.Fresh = !t.stepped || turn.Standing.Latest != t.instructed
-	seen := max(turn.Head, turn.Standing.position)
+	seen, latest := max(turn.Head, turn.Standing.position), turn.Standing.Latest
 	turn.Interrupted = func() bool {
-		return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) && w.instructedSinceStep(ctx)
+		return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) && w.instructedSince(ctx, latest)
 	}
 	return turn, nil
+}
+
+// drain waits for the calls that earlier steps began. One of them may yet ask
+// for a stop, which must hold on whichever instance comes next.
+func (w *Worker) drain(ctx context.Context) {
+	if w.Drain == nil {
+		return
+	}
+	outcome := Outcome{Failures: w.tenure.failures}
+	_ = Guard(func() error { outcome = w.Drain(ctx); return nil }) // the next step meets the same panic, and reports it
+	if outcome.Read > 0 || outcome.Failure != nil {
+		w.record(outcome, outcome.Took)
+	}
+	if outcome.Stop && ctx.Err() == nil {
+		w.stopItself(ctx, outcome)
+	}
 }
 
 // announce tells listeners of a change between running and stopped, and reports

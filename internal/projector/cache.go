@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,9 @@ type Snapshots[S any] struct {
 	Dir     string
 	Version int
 	// Apart, Encode and Decode are for a state with a part that its JSON lacks.
-	Apart  reflect.Type
+	Apart reflect.Type
+	// Stored, if set, is the type that Encode writes in the place of the whole state.
+	Stored reflect.Type
 	Encode func(*S) ([]byte, error)
 	Decode func([]byte, *S) error
 }
@@ -54,7 +57,7 @@ func newCache[S any](r *processor.Registry, source Source[S]) *cache[S] {
 		return nil
 	}
 	var err error
-	if c.shape, err = snapshot.Shape(source.Query, reflect.TypeFor[S](), c.Apart); err != nil {
+	if c.shape, err = snapshot.Shape(source.Query, cmp.Or(c.Stored, reflect.TypeFor[S]()), c.Apart); err != nil {
 		r.Mistake("%q cannot have snapshots: %w", c.name, err)
 	}
 	if c.Encode == nil {

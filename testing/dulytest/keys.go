@@ -75,10 +75,17 @@ func (r *rig) tracer(users ops.Tracer) ops.Tracer {
 				}
 			})
 		}
-		if users == nil {
-			return ctx, func(ops.WorkResult) {}
+		done := func(ops.WorkResult) {}
+		if users != nil {
+			ctx, done = users(ctx, work)
 		}
-		return users(ctx, work)
+		return ctx, func(result ops.WorkResult) {
+			// A call that was told to wait has not failed, but has not handled its item either.
+			if work.Kind != "" && result.Err != nil {
+				r.keys.noteFailure(work.Item)
+			}
+			done(result)
+		}
 	}
 }
 

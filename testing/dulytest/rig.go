@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"path/filepath"
 	"testing"
@@ -40,6 +41,8 @@ type rig struct {
 	ignored      ignoredFields
 	itemsMayStay bool
 	flows        int
+	// callOrder seeds the order of concurrent calls.
+	callOrder uint64
 }
 
 // A process is all that a restart forgets.
@@ -53,7 +56,7 @@ type process struct {
 
 func newRig(t testing.TB, config duly.Config) *rig {
 	t.Helper()
-	r := &rig{t: t, now: Epoch(), ignored: ignoredFields{}}
+	r := &rig{t: t, now: Epoch(), ignored: ignoredFields{}, callOrder: uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
 	config.Name = cmp.Or(config.Name, harnessName)
 	config.Instance = cmp.Or(config.Instance, harnessName)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
@@ -121,7 +124,7 @@ func (r *rig) boot() error {
 			return err
 		}
 		r.process = &process{app: app, runtime: processor.RuntimeOf(app), backend: backend}
-		r.runtime.Observe = r.observe
+		r.runtime.Observe, r.runtime.Seed = r.observe, r.callOrder
 		for _, worker := range r.runtime.Workers() {
 			r.rests = append(r.rests, &rest{worker: worker, woken: true})
 		}

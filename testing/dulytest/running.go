@@ -70,6 +70,16 @@ func (s *Running[T]) AllowingItemsToStay() T {
 	return s.self
 }
 
+// WithCallOrder picks another of the orders in which concurrent calls write and
+// end. The same seed gives the same order, and the default is the test's name.
+// Say it before the first When.
+func (s *Running[T]) WithCallOrder(seed uint64) T {
+	if s.rig.callOrder = seed; s.rig.process != nil {
+		s.rig.runtime.Seed = seed
+	}
+	return s.self
+}
+
 func (r *rig) expectStopped(name string, want bool) {
 	r.t.Helper()
 	stoppage := r.status(name).StoppedBy

@@ -108,13 +108,16 @@ func (r *rig) pass(duration time.Duration) error {
 			r.now = end
 			return nil
 		}
-		next := slices.MinFunc(r.rests, func(a, b *rest) int { return a.until.Compare(b.until) })
+		next := slices.MinFunc(r.rests, func(a, b *rest) int { return a.nothingBefore.Compare(b.nothingBefore) })
 		if busyMoments > maxBusyMoments || moments > maxMoments {
 			return fmt.Errorf("the work never ends: after %d rounds %s of the %s is still to pass, and %s is due again in %s\n"+
-				"lengthen its delay, or let less time pass", moments, end.Sub(r.now), duration, next.worker.Name, next.until.Sub(r.now))
+				"lengthen its delay, or let less time pass", moments, end.Sub(r.now), duration, next.worker.Name, next.nothingBefore.Sub(r.now))
 		}
-		if r.now = next.until; r.now.After(end) {
+		if r.now = next.nothingBefore; r.now.After(end) {
 			r.now = end
+		}
+		for _, rest := range r.rests {
+			rest.skipPolls(r.now)
 		}
 	}
 }

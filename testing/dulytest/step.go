@@ -16,7 +16,9 @@ type rest struct {
 	worker  *processor.Worker
 	outcome processor.Outcome
 	until   time.Time
-	woken   bool
+	// nothingBefore is the time up to which polls would find no work.
+	nothingBefore time.Time
+	woken         bool
 	// seen is how far the log was searched for something that wakes it.
 	seen dcb.Position
 	// handled holds when each item was last handled, unless it has failed since.
@@ -63,6 +65,17 @@ func (r *rig) due(rest *rest) bool {
 	return rest.woken || !rest.until.After(r.now)
 }
 
+// skipPolls passes over the polls up to now that would find no work.
+func (rest *rest) skipPolls(now time.Time) {
+	if rest.until.After(now) || !rest.nothingBefore.After(now) {
+		return
+	}
+	poll := rest.outcome.Delay
+	if rest.until = now.Add(poll - now.Sub(rest.until)%poll); rest.until.After(rest.nothingBefore) {
+		rest.until = rest.nothingBefore
+	}
+}
+
 // step runs one step of the worker with the given index, due or not. If the
 // process dies in it, the next process takes that step again.
 func (r *rig) step(index int) (processor.Outcome, error) {
@@ -88,6 +101,7 @@ func (r *rig) run(rest *rest, step func(*processor.Worker, context.Context) proc
 	rest.seen, rest.woken = r.store.head(), false
 	outcome := step(rest.worker, r.backend.life)
 	rest.outcome, rest.until = outcome, r.now.Add(outcome.Delay)
+	rest.nothingBefore = r.now.Add(max(outcome.Delay, outcome.NothingBefore))
 	if outcome.Read == 0 || rest.worker.Companion {
 		return outcome
 	}

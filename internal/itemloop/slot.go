@@ -1,4 +1,4 @@
-package automation
+package itemloop
 
 import (
 	"encoding/binary"
@@ -9,6 +9,17 @@ import (
 // and then by sequence. It has 5 bytes of seconds, 4 of nanoseconds and 7 of
 // sequence, so "the year 9999" works as a due time.
 const slotSeconds = 1 << 39 // either side of 1970
+
+// A Place says where an entry stands in its [Queue].
+type Place struct {
+	// Sequence counts the entries in the order they were added, from 1.
+	Sequence uint64
+	// Slot is the entry's key among those with a due time, or empty.
+	Slot string
+}
+
+// PlaceAt returns the place of an entry. The zero time makes it due at once.
+func PlaceAt(sequence uint64, due time.Time) Place { return Place{sequence, slotAt(due, sequence)} }
 
 func slotAt(due time.Time, sequence uint64) string {
 	if due.IsZero() {
@@ -23,7 +34,9 @@ func slotAt(due time.Time, sequence uint64) string {
 // slotAfter returns the first slot that is not due at the given time.
 func slotAfter(now time.Time) string { return slotAt(now.Add(time.Nanosecond), 0) }
 
-func dueOf(slot string) time.Time {
+// DueAt returns the due time, or zero.
+func (p Place) DueAt() time.Time {
+	slot := p.Slot
 	if slot == "" {
 		return time.Time{}
 	}

@@ -1,0 +1,299 @@
+package itemloop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/command"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+// A batch hands the items of a claim to the handler in turn, each at most once.
+type batch[K ID, V any] struct {
+	*claim[K, V]
+	loop   *Loop[K, V]
+	turn   processor.Turn
+	number int
+	// resume is set if the harness decides when the batch goes on.
+	resume chan struct{}
+	// at is the index of the item in hand, and since when its call began, in Unix nanoseconds.
+	at, since atomic.Int64
+
+	// The rest belongs to the batch's goroutine until it has ended.
+
+	out  outbox
+	flow string
+	// open is the handler's call, from its start until its result is known.
+	open *tracedCall
+	// fault is a panic outside any call.
+	fault       error
+	began, done time.Time
+	unwatch     func()
+}
+
+// A tracedCall is a call with the end of its trace.
+type tracedCall struct {
+	Call
+	done func(ops.WorkResult)
+}
+
+func (l *Loop[K, V]) start(ctx context.Context, turn processor.Turn, picked *claim[K, V]) {
+	l.inline.started++
+	b := &batch[K, V]{claim: picked, loop: l, turn: turn, number: l.inline.started, began: time.Now()}
+	b.out = outbox{ctx: ctx, executor: l.runtime.Executor}
+	b.since.Store(l.runtime.Now().UnixNano())
+	l.flight.add(b)
+	b.unwatch = b.watch(ctx)
+	if turn.Inline {
+		l.inline.run(b)
+		return
+	}
+	b.run(func() error { return b.handleFrom(0) })
+}
+
+// run takes the batch to its end. A handler's panic or Goexit ends the goroutine,
+// so another takes over.
+func (b *batch[K, V]) run(work func() error) {
+	processor.Go(work, func(err error) {
+		if call := b.open; call != nil {
+			b.open = nil
+			b.run(func() error {
+				if index := call.item; b.conclude(call, err) {
+					return b.handleFrom(index + 1)
+				}
+				return nil
+			})
+			return
+		}
+		b.fault, b.done = err, time.Now()
+		b.unwatch()
+		b.loop.flight.end(b)
+		b.loop.worker.Wake()
+	})
+}
+
+func (b *batch[K, V]) handleFrom(first int) error {
+	for i := first; i < len(b.items) && b.mayGoOn(i); i++ {
+		b.at.Store(int64(i))
+		withdrawn, err := b.admit(i)
+		if err != nil {
+			break // the next step meets the same fault, and reports it
+		}
+		if withdrawn {
+			continue
+		}
+		ctx, call := b.newCall(i)
+		b.open = call
+		err = processor.Usable(b.loop.config.Handle(ctx, &call.Call, b.items[i]))
+		if b.open = nil; !b.conclude(call, err) {
+			return nil
+		}
+	}
+	b.commit()
+	return nil
+}
+
+func (b *batch[K, V]) mayGoOn(index int) bool {
+	// A lane of slow calls gives its worker back, so that other lanes get theirs.
+	if index > 0 && !b.loop.core.sequential && b.nodes != nil && b.loop.runtime.Now().Sub(b.picked) > maxQueueAge {
+		return false
+	}
+	return b.out.abandoned() == nil && !b.turn.Interrupted()
+}
+
+// admit waits for the gate, and reports whether the list has withdrawn the item
+// since it was picked.
+func (b *batch[K, V]) admit(index int) (withdrawn bool, err error) {
+	l := b.loop
+	if !l.config.BeginsLater {
+		if err := b.begin(b.out.ctx); err != nil {
+			return false, err
+		}
+	}
+	if index == 0 || b.nodes == nil {
+		return false, nil
+	}
+	return l.config.List.withdrawn(b.out.ctx, &b.items[index], l.runtime.Seen(), l.runtime.Now())
+}
+
+func (b *batch[K, V]) newCall(index int) (context.Context, *tracedCall) {
+	l, item := b.loop, &b.items[index]
+	if item.CorrelationID == "" && b.flow == "" {
+		b.flow = command.NewCorrelationID()
+	}
+	flow := cmp.Or(item.CorrelationID, b.flow)
+	b.since.Store(l.runtime.Now().UnixNano())
+	ctx, done := l.runtime.Executor.Trace(b.out.ctx, &ops.Work{
+		Kind: l.worker.Kind, Name: l.worker.Name, Item: IDText(item.ID), CorrelationID: flow, CausedBy: item.Event,
+	})
+	return ctx, &tracedCall{done: done, Call: Call{out: &b.out, host: b, item: index, call: command.Call{
+		Options:  dcb.Options{Actor: l.worker.Name, Channel: string(ops.Automation), CorrelationID: flow},
+		CausedBy: item.Event, Fence: b.turn.Fence,
+	}}}
+}
+
+func (c *tracedCall) end(err error) { c.done(ops.WorkResult{Err: err, Events: c.close()}) }
+
+// conclude takes the end of the handler's call, and reports whether the batch goes on.
+func (b *batch[K, V]) conclude(call *tracedCall, err error) bool {
+	b.silence(err)
+	call.end(err)
+	r := &b.results[call.item]
+	if err == nil {
+		r.ended = handled
+	}
+	if (err != nil || b.out.overdue() || b.out.failure != nil) && !b.commit() {
+		return false
+	}
+	switch _, told := errors.AsType[*RetryAfter](err); {
+	case err == nil:
+		return true
+	case errors.Is(err, ErrSilenced):
+		return false
+	case told:
+		*r = result{ended: toldToWait, err: err}
+		return false
+	}
+	return b.fail(call.item, err) == Continue
+}
+
+// commit stores the queued writes, and reports whether all went well.
+//
+// A batch that is abandoned, by shutdown or a lost lease, is no failure of an
+// item, so OnFailure does not hear of it.
+func (b *batch[K, V]) commit() bool {
+	if len(b.out.owners) > 0 {
+		b.yield()
+	}
+	_ = b.out.flush() // a failure stays in the outbox, with the item it belongs to
+	failure := b.out.failure
+	if failure != nil {
+		// The writes of the later items are gone, so those count as never tried.
+		clear(b.results[failure.item:])
+		b.out.failure = nil
+	}
+	if b.out.abandoned() != nil {
+		return false
+	}
+	if failure != nil {
+		b.fail(failure.item, failure.err)
+	}
+	return failure == nil
+}
+
+// fail lets OnFailure decide about the item with the given index.
+func (b *batch[K, V]) fail(index int, cause error) Action {
+	l, r := b.loop, &b.results[index]
+	*r = result{ended: failed, err: cause, action: RetryItem}
+	l.worker.Emit(ops.ItemFailed{Origin: l.worker.Origin(), Item: IDText(b.items[index].ID), Err: cause})
+	if l.config.OnFailure == nil {
+		return RetryItem
+	}
+	var action Action
+	ctx, call := b.newCall(index)
+	err := processor.Guard(func() (err error) {
+		action, err = l.config.OnFailure(ctx, &call.Call, b.items[index], cause)
+		return err
+	})
+	call.end(err)
+	err = cmp.Or(err, b.out.flush())
+	b.out.failure = nil
+	if err == nil && (action < RetryItem || action > Stop) {
+		err = fmt.Errorf("%d is not a FailureAction", action)
+	}
+	switch {
+	case b.out.abandoned() != nil:
+		*r = result{}
+	case err != nil:
+		r.err = fmt.Errorf("%w; then OnFailure failed: %w", cause, err)
+	default:
+		r.action = action
+	}
+	return r.action
+}
+
+// count adds the ended batch to a report.
+func (b *batch[K, V]) count(report *processor.Outcome) {
+	report.Took = max(report.Took, b.done.Sub(b.began))
+	if b.fault != nil {
+		// It may have lost queued writes, so the item in hand answers for it.
+		b.results[b.at.Load()] = result{ended: failed, err: b.fault}
+	}
+	for i, r := range b.results {
+		if r.ended == notTried {
+			continue
+		}
+		if report.Read++; r.ended == handled {
+			report.Handled++
+			continue
+		}
+		item := IDText(b.items[i].ID)
+		if report.Failure = (&ops.Failure{Error: fmt.Sprint(r.err), Item: item}); r.ended == failed {
+			report.Failed++
+		}
+		if r.action == Stop {
+			report.Stop, report.Err = true, fmt.Errorf("item %q: %w", item, r.err)
+		}
+	}
+}
+
+func (b *batch[K, V]) current() ops.Call {
+	return ops.Call{Item: IDText(b.items[b.at.Load()].ID), Since: time.Unix(0, b.since.Load()).UTC()}
+}
+
+func (b *batch[K, V]) begin(ctx context.Context) error {
+	if !b.turn.Inline {
+		return b.loop.gate.pass(ctx)
+	}
+	// No time passes within an inline step, so the core's spacing holds.
+	if b.loop.gate.quietUntil().After(b.loop.runtime.Now()) {
+		return ErrSilenced
+	}
+	return nil
+}
+
+func (b *batch[K, V]) silence(err error) {
+	if told, ok := errors.AsType[*RetryAfter](err); ok && told.Wait > 0 {
+		b.loop.gate.silence(b.loop.paceTime(b.turn).Add(told.Wait))
+	}
+}
+
+// watch marks the batch as overdue from a while after ctx ends, until stop is called.
+func (b *batch[K, V]) watch(ctx context.Context) (stop func()) {
+	var (
+		mu      sync.Mutex
+		stopped bool
+		timer   *time.Timer
+	)
+	unlessStopped := func(do func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !stopped {
+			do()
+		}
+	}
+	forget := context.AfterFunc(ctx, func() {
+		unlessStopped(func() {
+			timer = time.AfterFunc(overdueAfter, func() {
+				unlessStopped(func() { b.loop.flight.setOverdue(b, ctx.Err()) })
+				b.loop.worker.Wake()
+			})
+		})
+	})
+	return func() {
+		forget()
+		unlessStopped(func() {
+			// What is left of a batch whose own context has ended stays overdue.
+			if stopped = true; timer != nil && !timer.Stop() && b.out.ctx.Err() == nil {
+				b.loop.flight.setOverdue(b, nil)
+			}
+		})
+	}
+}

@@ -1,0 +1,191 @@
+package itemloop
+
+import (
+	"time"
+
+	"github.com/duly-go/duly/ops"
+)
+
+// rules are the settings that the core decides by.
+type rules struct {
+	workers, batchSize int
+	// sequential keeps to one batch at a time, of items in the list's order.
+	sequential bool
+	// paceRounds backs off when new items keep failing, whatever their action.
+	paceRounds bool
+	// stayDelay is the wait of an item that was handled but is still due.
+	stayDelay time.Duration
+	backoff   func(failures int, cause error) time.Duration
+}
+
+// A core decides what begins when. Its caller shows it the list with update,
+// runs the claims that pick returns, and brings them back to settle.
+//
+// All it knows is pacing: forgetting it only brings the next calls forward.
+//
+// Waits of single items go by the time given to update, which is the app's.
+// Waits of the whole loop go by the time given to each method, which never jumps.
+type core[K ID, V any] struct {
+	rules
+	index[K, V]
+	// busy counts the claims that are not settled.
+	busy int
+
+	rate limiter
+	// awaitsRate says that only the rate has kept the next item from beginning.
+	awaitsRate bool
+	// quietUntil is the end of a RetryAfter.
+	quietUntil time.Time
+	outage     outage
+	round      round
+}
+
+// A claim is a batch of items of one lane, from being picked until it is settled.
+type claim[K ID, V any] struct {
+	items []Item[K, V]
+	// results has one entry for each item, which the caller fills in.
+	results []result
+
+	// nodes is nil for a redelivery, which the core knows nothing of.
+	nodes  []*node[K]
+	picked time.Time
+	probe  bool
+}
+
+// A result is how one item's call ended. The zero result is that of no call.
+type result struct {
+	ended  ending
+	err    error
+	action Action
+}
+
+type ending uint8
+
+const (
+	notTried ending = iota
+	handled
+	failed
+	// toldToWait is a call that returned a RetryAfter.
+	toldToWait
+)
+
+// free counts the workers without a claim.
+func (c *core[K, V]) free() int { return c.workers - c.busy }
+
+// pick returns the next batch to run, or nil if none may begin now.
+func (c *core[K, V]) pick(now time.Time) *claim[K, V] {
+	if c.free() == 0 || c.heldBack(now) != nil || c.rate.openAt().After(now) {
+		return nil
+	}
+	n := c.candidate(now)
+	if n == nil {
+		return nil
+	}
+	c.rate.start(now, c.awaitsRate)
+	c.round.begin(c.view.position)
+	c.busy++
+	picked := &claim[K, V]{picked: c.now, probe: c.outage.probes()}
+	if picked.probe {
+		c.outage.probing = true
+	}
+	single := picked.probe || c.rate.Calls > 0 || n.lane == nil && !c.sequential
+	for ; n != nil; n = c.follower(n) {
+		if n.lane == nil || len(picked.nodes) == 0 {
+			c.ready.began(n)
+		}
+		c.take(n)
+		listed, _ := c.view.get(n.id)
+		picked.nodes, picked.items = append(picked.nodes, n), append(picked.items, listed.Item)
+		if single || len(picked.nodes) == c.batchSize {
+			break
+		}
+	}
+	picked.results = make([]result, len(picked.items))
+	return picked
+}
+
+// candidate returns the item that pick would begin with. During an outage that is
+// an untried one if possible, since a failing one says little about the others.
+func (c *core[K, V]) candidate(now time.Time) *node[K] {
+	n := c.first(c.outage.probes())
+	if n != nil && n.retry != nil && c.outage.retriesAt.After(now) {
+		return nil
+	}
+	return n
+}
+
+// heldBack returns why nothing may begin whatever the list holds, or nil.
+func (c *core[K, V]) heldBack(now time.Time) *ops.Wait {
+	switch {
+	case c.quietUntil.After(now) && c.quietUntil.After(c.outage.until):
+		return &ops.Wait{Reason: ops.WaitRetryAfter, Until: c.quietUntil}
+	case c.outage.until.After(now):
+		return &ops.Wait{Reason: ops.WaitBackoff, Until: c.outage.until}
+	case c.outage.probing:
+		return &ops.Wait{Reason: ops.WaitBackoff}
+	}
+	return nil
+}
+
+// A pause is how long the core has nothing to begin, unless a call ends.
+type pause struct {
+	delay time.Duration
+	// hold says that no change of the list can end it.
+	hold bool
+	// reason is empty if no due item waits for it. until is how long it holds, if that is known.
+	reason ops.WaitReason
+	until  time.Duration
+}
+
+// never is the delay of a pause that no time ends.
+const never = time.Duration(1<<63 - 1)
+
+// pause returns how long it is until pick may return a claim.
+func (c *core[K, V]) pause(now time.Time) pause {
+	awaitedRate := c.awaitsRate
+	c.awaitsRate = false
+	if wait := c.heldBack(now); wait != nil {
+		if wait.Until.IsZero() {
+			return pause{delay: never, hold: true, reason: wait.Reason}
+		}
+		return pause{delay: wait.Until.Sub(now), hold: true, reason: wait.Reason, until: wait.Until.Sub(now)}
+	}
+	if c.free() == 0 {
+		return pause{delay: never, hold: true}
+	}
+	if c.candidate(now) != nil {
+		if open := c.rate.openAt(); open.After(now) {
+			c.awaitsRate = true
+			return pause{delay: open.Sub(now), hold: true, reason: ops.WaitRate, until: open.Sub(now)}
+		}
+		c.awaitsRate = awaitedRate
+		return pause{}
+	}
+	c.ready.owed = 0
+	p := pause{delay: never}
+	if c.ready.retries.Len() > 0 {
+		p.delay = c.outage.retriesAt.Sub(now)
+	} else if n := c.sleeping.first(); n != nil {
+		p.delay = max(n.notBefore().Sub(c.now), time.Millisecond)
+	}
+	if c.failing > 0 && p.delay != never {
+		p.reason, p.until = ops.WaitBackoff, p.delay
+	}
+	if c.view.next.After(c.now) {
+		p.delay = min(p.delay, c.view.next.Sub(c.now))
+	}
+	return p
+}
+
+// lacksItems reports that a worker is free, and the view may end before an item
+// that it could take.
+func (c *core[K, V]) lacksItems(now time.Time) bool {
+	return c.view.partial && c.free() > 0 && c.heldBack(now) == nil && c.candidate(now) == nil
+}
+
+// forgetPacing ends every backoff, but no wait that protects the other system.
+// The next view must be anew.
+func (c *core[K, V]) forgetPacing() {
+	c.forgetRetries()
+	c.outage, c.round = outage{}, round{number: c.round.number}
+}

@@ -1,0 +1,154 @@
+package itemloop
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/ops"
+)
+
+// A flight holds the batches that are running, and those that have ended since
+// the loop last looked. They may outlast the lease that they began under.
+type flight[K ID, V any] struct {
+	// changed is signalled when a batch ends or becomes overdue.
+	changed chan struct{}
+
+	// mu guards the rest.
+	mu sync.Mutex
+	// running says of each batch whether it is overdue.
+	running map[*batch[K, V]]bool
+	overdue int
+	ended   []*batch[K, V]
+	// alarm describes a call that has become overdue since the loop last looked.
+	alarm *ops.Failure
+	// lost is the last fence that a write has shown to be gone, by lostErr.
+	lost    dcb.Fence
+	lostErr error
+}
+
+func (f *flight[K, V]) add(b *batch[K, V]) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.running == nil {
+		f.running = map[*batch[K, V]]bool{}
+	}
+	f.running[b] = false
+}
+
+func (f *flight[K, V]) end(b *batch[K, V]) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.running[b] {
+		f.overdue--
+	}
+	if delete(f.running, b); len(f.running) == 0 {
+		f.running = nil
+	}
+	if b.out.fenced != nil {
+		f.lost, f.lostErr = b.turn.Fence, b.out.fenced
+	}
+	f.ended = append(f.ended, b)
+	f.signal()
+}
+
+// setOverdue notes that a batch runs on after the given cancellation, or with nil
+// that it has come back.
+func (f *flight[K, V]) setOverdue(b *batch[K, V], cause error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if was, running := f.running[b]; !running || was == (cause != nil) {
+		return
+	}
+	if f.running[b] = cause != nil; cause == nil {
+		f.overdue--
+		return
+	}
+	f.overdue++
+	f.alarm = &ops.Failure{
+		Item:  b.current().Item,
+		Error: fmt.Sprintf("the call ignores its cancellation (%v), and keeps its lane and its worker until it returns: have it pass its context on", cause),
+	}
+	f.signal()
+}
+
+func (f *flight[K, V]) signal() {
+	select {
+	case f.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (f *flight[K, V]) takeNews() (ended []*batch[K, V], alarm *ops.Failure) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	ended, alarm, f.ended, f.alarm = f.ended, f.alarm, nil, nil
+	return ended, alarm
+}
+
+// fenced returns the error of a write that has shown the fence to be gone, once.
+func (f *flight[K, V]) fenced(fence dcb.Fence) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.lost == fence {
+		err, f.lostErr = f.lostErr, nil
+	}
+	return err
+}
+
+// count counts the batches that are running and not overdue.
+func (f *flight[K, V]) count() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.running) - f.overdue
+}
+
+func (f *flight[K, V]) awaited() bool { return f.count() > 0 }
+
+func (f *flight[K, V]) hasEnded() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.ended) > 0
+}
+
+func (f *flight[K, V]) overdueCalls() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.overdue
+}
+
+// calls returns those in flight, oldest first, and how many are overdue.
+func (f *flight[K, V]) calls() (calls []ops.Call, overdue int) {
+	f.mu.Lock()
+	batches, overdue := make([]*batch[K, V], 0, len(f.running)), f.overdue
+	for b := range f.running {
+		batches = append(batches, b)
+	}
+	f.mu.Unlock()
+	slices.SortFunc(batches, func(a, b *batch[K, V]) int { return a.number - b.number })
+	for _, b := range batches {
+		calls = append(calls, b.current())
+	}
+	slices.SortStableFunc(calls, func(a, b ops.Call) int { return a.Since.Compare(b.Since) })
+	return calls, overdue
+}
+
+func (f *flight[K, V]) items() (items []string) {
+	calls, _ := f.calls()
+	for _, call := range calls {
+		items = append(items, call.Item)
+	}
+	return items
+}
+
+func (f *flight[K, V]) inspect(status *ops.Status) {
+	calls, overdue := f.calls()
+	if status.CallsInFlight, status.CallsOverdue = len(calls), overdue; len(calls) > 0 {
+		status.OldestCall = new(calls[0])
+	}
+}
+
+// overdueAfter is how long a call has to return once it is cancelled.
+const overdueAfter = time.Second

@@ -1,0 +1,216 @@
+package itemloop
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
+)
+
+// A Loop is a list being worked through in one app. Each step settles the batches
+// that have ended and starts new ones, which run on after it.
+type Loop[K ID, V any] struct {
+	config  Config[K, V]
+	runtime *processor.Runtime
+	worker  *processor.Worker
+	flight  flight[K, V]
+	gate    gate
+	// pacing is what the last step has to say to operators.
+	pacing atomic.Pointer[pacing]
+
+	// Only the stepping goroutine touches the rest.
+
+	core core[K, V]
+	// unsettled are the claims that have ended, until the list has read up to wrote.
+	unsettled []*claim[K, V]
+	wrote     dcb.Position
+	// report gathers what the next outcome has to count.
+	report   processor.Outcome
+	failures int
+	// anew says that the core has forgotten the list.
+	anew      bool
+	restarted dcb.Position
+	bookmark  bookmark
+	inline    inline[K, V]
+}
+
+type pacing struct {
+	stuck   int
+	waiting *ops.Wait
+}
+
+// Define makes the loop of a processor. The spec's Inspect, if any, runs after the loop's own.
+func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Config[K, V]) *Loop[K, V] {
+	config.check(r, fmt.Sprintf("%s %q", strings.ReplaceAll(string(spec.Kind), "-", " "), spec.Name))
+	spec.Settings = config.describe(spec.Settings)
+	config.setDefaults()
+	l := &Loop[K, V]{config: config, runtime: r.Runtime, bookmark: bookmark{name: spec.Name, runtime: r.Runtime}}
+	sequential := config.Workers == 1 && config.Lane == nil
+	l.core.rules = rules{
+		workers: config.Workers, batchSize: config.BatchSize, sequential: sequential,
+		paceRounds: sequential && !config.Independent, stayDelay: config.Poll, backoff: l.backoff,
+	}
+	l.core.Order, l.core.rate.Rate, l.gate.rate.Rate = config.Order, config.Rate, config.Rate
+	if config.Lane != nil {
+		l.core.laneOf = l.config.laneOf
+	} else {
+		l.core.Strict = false
+	}
+	l.flight.changed = make(chan struct{}, 1)
+	l.pacing.Store(&pacing{})
+
+	inspect := spec.Inspect
+	spec.Inspect = func(status *ops.Status) {
+		if l.inspect(status); inspect != nil {
+			inspect(status)
+		}
+	}
+	spec.Leased, spec.Step, spec.Drain, spec.Redeliver, spec.Running = true, l.step, l.drain, l.redeliver, l.flight.items
+	l.worker = r.Define(spec)
+	return l
+}
+
+// Holds reports whether an item is in a batch that is not settled. It is for Config.Before.
+func (l *Loop[K, V]) Holds(id K) bool {
+	n := l.core.nodes[id]
+	return n != nil && n.running
+}
+
+func (l *Loop[K, V]) step(ctx context.Context, turn processor.Turn) processor.Outcome {
+	l.failures = turn.Failures
+	if turn.Inline {
+		return l.stepInline(ctx, turn)
+	}
+	return l.advance(ctx, turn, l.config.Workers)
+}
+
+// advance settles what has ended, and starts up to most batches.
+func (l *Loop[K, V]) advance(ctx context.Context, turn processor.Turn, most int) processor.Outcome {
+	l.collect()
+	if turn.Fresh {
+		l.forget(turn)
+	}
+	if fenced := l.flight.fenced(turn.Fence); fenced != nil {
+		return turn.Fail(fenced)
+	}
+	if l.report.Stop {
+		return l.outcome(pause{})
+	}
+	if l.config.Before != nil {
+		if early := l.config.Before(ctx, &turn); early != nil {
+			return l.fail(*early)
+		}
+	}
+	if err := l.bookmark.load(ctx); err != nil {
+		return l.fail(turn.Fail(err))
+	}
+	p, err := l.work(ctx, turn, most)
+	if err != nil {
+		return l.fail(turn.Fail(fmt.Errorf("read the to-do list: %w", err)))
+	}
+	idle := l.core.busy == 0 && p.delay > 0
+	wait, err := l.bookmark.move(ctx, turn, l.wrote, l.paceTime(turn), idle)
+	if err != nil {
+		fault := turn.Fail(err)
+		if p.hold && p.delay != never {
+			fault.Delay = max(fault.Delay, p.delay) // a backoff is still owed, whichever fault came after it
+		}
+		return l.fail(fault)
+	}
+	p.delay = min(p.delay, wait)
+	return l.outcome(p)
+}
+
+// forget is for a turn before which anything may have happened.
+func (l *Loop[K, V]) forget(turn processor.Turn) {
+	l.core.forgetPacing()
+	l.anew, l.bookmark.known = true, false
+	if turn.Standing.Restart != l.restarted {
+		l.restarted = turn.Standing.Restart
+		l.gate.open()
+	}
+}
+
+// paceTime is the time for waits of the whole loop. It is not the app's, which
+// may jump or stand still.
+func (l *Loop[K, V]) paceTime(turn processor.Turn) time.Time {
+	if turn.Inline {
+		return l.runtime.Now()
+	}
+	return time.Now()
+}
+
+func (l *Loop[K, V]) work(ctx context.Context, turn processor.Turn, most int) (pause, error) {
+	c := &l.core
+	if c.free() == 0 && len(l.unsettled) == 0 {
+		return pause{delay: never, hold: true}, nil
+	}
+	for limit := max(c.batchSize, c.free()) + len(c.nodes); ; limit *= 2 {
+		request := reading{position: max(turn.Head, l.wrote), now: l.runtime.Now(), limit: limit, anew: l.anew, deferred: c.Strict}
+		v, err := l.config.List.read(ctx, request)
+		if err != nil {
+			return pause{}, err
+		}
+		l.anew, l.report.Position = false, v.position
+		c.update(v, request.now)
+		now := l.paceTime(turn)
+		if claims := l.unsettled; len(claims) > 0 {
+			l.unsettled = nil
+			l.failures, l.report.Err = c.settle(claims, l.failures, now)
+		}
+		c.quietUntil = l.gate.quietUntil()
+		// The list may have taken long to catch up.
+		for ; most > 0 && !turn.Interrupted(); most-- {
+			picked := c.pick(now)
+			if picked == nil {
+				break
+			}
+			l.start(ctx, turn, picked)
+		}
+		if most == 0 || !c.lacksItems(now) {
+			return c.pause(now), nil
+		}
+	}
+}
+
+// collect takes in the batches that have ended.
+func (l *Loop[K, V]) collect() {
+	ended, overdue := l.flight.takeNews()
+	for _, b := range ended {
+		b.count(&l.report)
+		if l.wrote = max(l.wrote, b.out.wrote); b.nodes != nil {
+			l.unsettled = append(l.unsettled, b.claim)
+		}
+	}
+	if overdue != nil {
+		l.report.Failure = overdue
+	}
+}
+
+// backoff falls back on the default if the user's function panics.
+func (l *Loop[K, V]) backoff(failures int, cause error) time.Duration {
+	wait := DefaultBackoff(failures, cause)
+	if err := processor.Guard(func() error { wait = l.config.Backoff(failures, cause); return nil }); err != nil {
+		l.report.Failure = &ops.Failure{Error: fmt.Sprintf("%v; the default wait applies, since the backoff failed: %v", cause, err)}
+	}
+	return max(wait, time.Millisecond)
+}
+
+// drain waits for the calls in flight, but for those that are overdue. It leaves
+// them unsettled, since the next step begins afresh.
+func (l *Loop[K, V]) drain(ctx context.Context) processor.Outcome {
+	for l.flight.awaited() {
+		<-l.flight.changed
+	}
+	l.collect()
+	l.bookmark.finish(ctx, l.wrote)
+	l.core.forgetPacing()
+	l.anew = true
+	l.pacing.Store(&pacing{})
+	return l.takeReport()
+}
