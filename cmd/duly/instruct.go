@@ -27,13 +27,13 @@ func loginName() string {
 // An order is what all instructions share.
 type order struct {
 	Processor string   `arg:"" help:"The processor's name, as duly status shows it."`
-	Reason    string   `placeholder:"WHY" help:"Why, for the record. Stop and skip require it."`
+	Reason    string   `placeholder:"WHY" help:"Why, for the record. Stop, skip and cancel require it."`
 	Operator  operator `embed:""`
 }
 
 func (o order) give(ctx context.Context, in *invocation, instruction ops.Instruction) error {
 	instruction.Processor, instruction.Reason, instruction.By = o.Processor, strings.TrimSpace(o.Reason), o.Operator.name(in)
-	if instruction.Reason == "" && (instruction.Action == ops.Stop || instruction.Action == ops.Skip) {
+	if instruction.Reason == "" && (instruction.Action == ops.Stop || instruction.Action == ops.Skip || instruction.Action == ops.Cancel) {
 		return usage("%s needs --reason WHY, which the next operator will read", instruction.Action)
 	}
 	d, err := in.connect(ctx, writing)
@@ -67,6 +67,12 @@ type (
 		Event string `arg:"" help:"The id of the event, as duly status shows it."`
 	}
 	retryCommand struct {
+		Order    order   `embed:""`
+		Item     string  `arg:"" optional:"" help:"The id of the item, as duly todo shows it."`
+		All      bool    `help:"Retry every abandoned item. Cancelled ones are left alone."`
+		Matching *string `placeholder:"TEXT" help:"Retry the abandoned items whose last error holds this text."`
+	}
+	cancelCommand struct {
 		Order order  `embed:""`
 		Item  string `arg:"" help:"The id of the item, as duly todo shows it."`
 	}
@@ -97,7 +103,29 @@ func (c skipCommand) Run(ctx context.Context, in *invocation) error {
 }
 
 func (c retryCommand) Run(ctx context.Context, in *invocation) error {
-	return c.Order.give(ctx, in, ops.Instruction{Action: ops.Retry, Item: c.Item})
+	instruction := ops.Instruction{Action: ops.RetryAll}
+	switch many := c.All || c.Matching != nil; {
+	case c.Item != "" && many:
+		return usage("retry takes one item or many: leave out the item, or --all and --matching")
+	case c.Item != "":
+		instruction = ops.Instruction{Action: ops.Retry, Item: c.Item}
+	case !many:
+		return usage("say what to retry: an item's id, --all for every abandoned item, or --matching TEXT for those whose last error holds it")
+	case c.Matching != nil && *c.Matching == "": // as from a script's unset variable
+		return usage("--matching has no text: give one, or use --all alone for every abandoned item")
+	case c.Matching != nil:
+		instruction.Matching = *c.Matching
+	}
+	return c.Order.give(ctx, in, instruction)
+}
+
+func (cancelCommand) Help() string {
+	return "If a call is running and brings an answer, the item is completed instead. " +
+		"The item is cancelled once duly todo --status cancelled shows it, and duly retry undoes that."
+}
+
+func (c cancelCommand) Run(ctx context.Context, in *invocation) error {
+	return c.Order.give(ctx, in, ops.Instruction{Action: ops.Cancel, Item: c.Item})
 }
 
 func (c handOverCommand) Run(ctx context.Context, in *invocation) error {

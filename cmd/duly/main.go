@@ -32,9 +32,10 @@ type commandLine struct {
 	Todo   todoCommand   `cmd:"" group:"Watch" help:"List the items on to-do lists."`
 
 	Stop     stopCommand     `cmd:"" group:"Instruct" help:"Park a processor on every instance."`
-	Restart  restartCommand  `cmd:"" group:"Instruct" help:"End a processor's stop or backoff."`
+	Restart  restartCommand  `cmd:"" group:"Instruct" help:"End a processor's stop, its backoff, or a pause that the other system asked for."`
 	Skip     skipCommand     `cmd:"" group:"Instruct" help:"Pass for good over the event that a processor is stalled on."`
-	Retry    retryCommand    `cmd:"" group:"Instruct" help:"Make an abandoned item of a managed list pending again."`
+	Retry    retryCommand    `cmd:"" group:"Instruct" help:"Make an abandoned or cancelled item of a managed list pending again, or all abandoned ones."`
+	Cancel   cancelCommand   `cmd:"" group:"Instruct" help:"Close an open item of a managed list without another call."`
 	Sweep    sweepCommand    `cmd:"" group:"Instruct" help:"Make a to-do list look at its waiting items now."`
 	Rebuild  rebuildCommand  `cmd:"" group:"Instruct" help:"Fold a read model again from the start."`
 	HandOver handOverCommand `cmd:"" group:"Instruct" help:"Move a processor to another instance."`

@@ -79,3 +79,15 @@ func TestASelfStopShowsItsErrorOnce(t *testing.T) {
 		contains(t, said, want)
 	}
 }
+
+func TestARetryOrACancelSaysWhatItLacks(t *testing.T) {
+	s := shell{t: t}
+	s.fails(exitInvalid, "say what to retry", "retry", "Call")
+	s.fails(exitInvalid, "say what to retry", "retry", "Call", "")
+	s.fails(exitInvalid, "one item or many", "retry", "Call", "order-1", "--all")
+	s.fails(exitInvalid, "one item or many", "retry", "Call", "order-1", "--matching", "down")
+	s.fails(exitInvalid, "--matching has no text", "retry", "Call", "--matching", "")
+	s.fails(exitInvalid, "--matching has no text", "retry", "Call", "--all", "--matching=")
+	s.fails(exitInvalid, "cancel needs --reason", "cancel", "Call", "order-1")
+	s.fails(exitInvalid, "<item>", "cancel", "Call", "--reason", "withdrawn")
+}

@@ -66,7 +66,7 @@ func printOverview(in *invocation, seen overview) error {
 		}
 		t.add(p.Name, string(p.Kind), string(p.State), p.Holder, figure(p.Lag), figure(int64(p.Backlog)),
 			age(p.BacklogSince, seen.Now), figure(p.ItemsHandled), figure(p.ItemsFailed))
-		if lines := troubleOf(p, seen.Now, in.sourceFlags()); len(lines) > 0 {
+		if lines := append(callsOf(p, seen.Now), troubleOf(p, seen.Now, in.sourceFlags())...); len(lines) > 0 {
 			troubles = append(troubles, "", p.Name)
 			for _, line := range lines {
 				troubles = append(troubles, "  "+line)
@@ -83,6 +83,39 @@ func printOverview(in *invocation, seen overview) error {
 		}
 	}
 	return err
+}
+
+// callsOf says which calls a processor has in flight, and why it begins no other.
+func callsOf(p ops.Status, now time.Time) (lines []string) {
+	if call := p.OldestCall; call != nil {
+		lines = append(lines, fmt.Sprintf("%s in flight; the oldest began %s ago, on item %s", plural(int64(p.CallsInFlight), "call"), age(call.Since, now), call.Item))
+	}
+	if p.CallsOverdue > 0 {
+		lines = append(lines, plural(int64(p.CallsOverdue), "call")+" overdue: cancelled, but still running; make the handler return when its context ends")
+	}
+	if wait := p.Waiting; wait != nil {
+		var until string
+		switch {
+		case wait.Until.IsZero():
+			until = " until a running one ends"
+		case wait.Until.Sub(now) >= time.Second:
+			until = " for another " + age(now, wait.Until)
+		}
+		lines = append(lines, fmt.Sprintf("the next call waits%s: %s", until, causeOf(wait.Reason)))
+	}
+	return lines
+}
+
+func causeOf(reason ops.WaitReason) string {
+	switch reason {
+	case ops.WaitRate:
+		return "it is at its rate limit"
+	case ops.WaitRetryAfter:
+		return "the other system is down or asked for a pause"
+	case ops.WaitBackoff:
+		return "it backs off after a failure"
+	}
+	return string(reason) // from a later release
 }
 
 // troubleOf says what holds a processor up, and which command moves it on.
@@ -107,10 +140,14 @@ func troubleOf(p ops.Status, now time.Time, source string) (lines []string) {
 	if p.ItemsStuck > 0 {
 		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name)+source)
 	}
+	if p.ItemsAbandoned > 0 {
+		lines = append(lines, plural(int64(p.ItemsAbandoned), "item")+" abandoned; see: duly todo "+shellWord(p.Name)+" --status abandoned"+source,
+			"to retry every abandoned item: duly retry "+shellWord(p.Name)+" --all"+source)
+	}
 	if p.StalledOn != "" {
 		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY%s", shellWord(p.Name), shellWord(string(p.StalledOn)), source))
 	}
-	if p.State == ops.StateStopped || p.State == ops.StateFailing {
+	if p.State == ops.StateStopped || p.State == ops.StateFailing || p.Waiting != nil && p.Waiting.Reason == ops.WaitRetryAfter {
 		lines = append(lines, "to try again now: duly restart "+shellWord(p.Name)+source)
 	}
 	return lines

@@ -11,7 +11,7 @@ import (
 
 type todoCommand struct {
 	Processor string `arg:"" optional:"" help:"An automation or a managed list; all of them by default."`
-	Status    string `placeholder:"STATUS" help:"Only items of this status: due or deferred, or a managed row's, such as abandoned."`
+	Status    string `placeholder:"STATUS" help:"Only items of this status: due or deferred, or a managed row's, such as abandoned or cancelled."`
 	Limit     int    `default:"100" help:"The most items of each list; 0 for all."`
 }
 
@@ -63,7 +63,7 @@ func statusesOf(kind ops.Kind) []string {
 	if kind == ops.Automation {
 		return []string{"due", "deferred"}
 	}
-	return []string{"pending", "processing", "failed", "completed", "abandoned"}
+	return []string{"pending", "processing", "failed", "completed", "abandoned", "cancelled"}
 }
 
 // kinds returns those whose items can have the wanted status.

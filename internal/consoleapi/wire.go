@@ -86,6 +86,7 @@ type Instruction struct {
 	Reason    string      `json:"reason,omitempty"`
 	Event     dcb.EventID `json:"event,omitempty"`
 	Item      string      `json:"item,omitempty"`
+	Matching  string      `json:"matching,omitempty"`
 	To        string      `json:"to,omitempty"`
 }
 

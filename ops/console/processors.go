@@ -42,7 +42,7 @@ func (c *console) items(ctx context.Context, r request) (ops.ItemsPage, error) {
 func (c *console) instruct(ctx context.Context, who string, body consoleapi.Instruction) (ops.Instruction, error) {
 	instruction := ops.Instruction{
 		Action: body.Action, Processor: body.Processor, By: who, Reason: strings.TrimSpace(body.Reason),
-		Event: body.Event, Item: body.Item, To: body.To,
+		Event: body.Event, Item: body.Item, Matching: body.Matching, To: body.To,
 	}
 	return instruction, c.runtime.Instruct(ctx, instruction)
 }

@@ -46,6 +46,8 @@ func TestABadInstructionSaysWhyAndStoresNothing(t *testing.T) {
 			{"{\"reason\":\"\xff\"}", consoleapi.Invalid, "UTF-8"},
 			{`{"action":"restart","processor":"Work","by":"the boss"}`, consoleapi.Invalid, `"by"`},
 			{`{"action":"stop","processor":"Work","reason":" "}`, consoleapi.Invalid, "say why"},
+			{`{"action":"cancel","processor":"Work","item":"a"}`, consoleapi.Invalid, "say why"},
+			{`{"action":"sweep","processor":"Work","matching":"down"}`, consoleapi.Invalid, "only retry-all"},
 			{`{"action":"rebuild","processor":"Work"}`, consoleapi.Invalid, "sweep"},
 			{`{"action":"restart","processor":"Rest"}`, consoleapi.UnknownProcessor, `"Work"`},
 			{`{"action":"skip","processor":"Jobs","event":"E","reason":"r"}`, consoleapi.Rejected, "not stalled"},

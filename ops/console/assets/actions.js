@@ -19,13 +19,14 @@ const instructions = {
   stop: {
     label: () => 'Stop',
     title: (p) => `Stop ${p.name}`,
-    effect: 'It finishes its running item, then waits on every instance until someone restarts it. Its work piles up, and none is lost.',
+    effect: 'It finishes its running items, then waits on every instance until someone restarts it. Its work piles up, and none is lost.',
     grave: true,
   },
   'hand-over': {
     label: () => 'Hand over',
     title: (p) => `Hand over ${p.name}`,
     effect: 'Its holder gives up the lease. If no other instance takes it within three seconds, the holder carries on.',
+    extra: () => field('To instance (optional)', textInput('to', { placeholder: 'any other' })),
   },
   sweep: {
     label: () => 'Sweep',
@@ -36,6 +37,18 @@ const instructions = {
     label: () => 'Retry',
     title: (p) => `Retry an item of ${p.name}`,
     effect: 'The item becomes pending again, with fresh attempts. What was done when it was abandoned is not undone.',
+  },
+  'retry-all': {
+    label: () => 'Retry all',
+    title: (p) => `Retry the abandoned items of ${p.name}`,
+    effect: 'They become pending again, with fresh attempts. Cancelled items are left alone. What was done when they were abandoned is not undone.',
+    extra: () => field('Only those whose last error holds (optional)', textInput('matching', { maxlength: 1000 })),
+  },
+  cancel: {
+    label: () => 'Cancel item',
+    title: (p) => `Cancel an item of ${p.name}`,
+    effect: 'The item is closed without another call. If a call is running and brings an answer, it is completed instead. A retry undoes a cancel.',
+    grave: true,
   },
   rebuild: {
     label: () => 'Rebuild',
@@ -49,20 +62,20 @@ function fits(processor, action) {
   if (action === 'skip') return Boolean(processor.stalledOn);
   if (action === 'hand-over') return Boolean(processor.holder);
   if (action === 'stop' || action === 'sweep') return processor.state !== 'stopped';
-  if (action === 'restart') return processor.state === 'stopped' || processor.state === 'failing' || processor.itemsStuck > 0;
+  if (action === 'retry-all') return processor.itemsAbandoned > 0;
+  if (action === 'restart') return ['stopped', 'failing'].includes(processor.state) || processor.itemsStuck > 0 || processor.waiting?.reason === 'retry-after';
   return true;
 }
 
 // instructionButton is absent if the action does not fit the processor as it is now.
 export function instructionButton(status, processor, action, { item, subject, primary } = {}) {
   if (!fits(processor, action)) return false;
-  const { label, title, effect, grave } = instructions[action];
+  const { label, title, effect, grave, extra } = instructions[action];
   const event = action === 'skip' ? processor.stalledOn : undefined;
   return actionButton(status, {
-    key: action, label: label(processor), title: title(processor), effect, grave, primary,
+    key: action, label: label(processor), title: title(processor), effect, grave, primary, extra,
     subject: subject ?? event ?? item,
-    extra: () => action === 'hand-over' && field('To instance (optional)', textInput('to', { placeholder: 'any other' })),
-    send: ({ reason, to }) => post('instructions', { action, processor: processor.name, reason, event, item, to }),
+    send: ({ reason, matching, to }) => post('instructions', { action, processor: processor.name, reason, event, item, matching, to }),
   });
 }
 
@@ -107,7 +120,7 @@ function ask(who, action) {
     problem,
     h('footer',
       h('span.note', 'Recorded as ', h('strong', who)),
-      h('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel'),
+      h('button', { type: 'button', onclick: () => dialog.close() }, 'Back'),
       confirm)));
   dialog.showModal();
 }

@@ -50,7 +50,8 @@ const historyTable = (past) => table([
   { title: 'When', style: 'figure', cell: (i) => relative(i.time) },
 ], past, (i) => i.id);
 
-function target({ event, item, to }) {
+function target({ event, item, matching, to }) {
+  if (matching) return h('span', 'matching ', h('code', matching));
   if (event) return h('a.id', { href: link('events', { id: event }) }, event);
   return item ? h('code', item) : to && h('span', `to ${to}`);
 }
@@ -67,6 +68,7 @@ export function processorPage(params) {
       return [
         heading(name, sentence(kindOf(p)),
           hasList(p) && h('a.button', { href: link('todo', { processor: name }) }, 'To-do list'),
+          !troubleOf(p) && instructionButton(status, p, 'restart'),
           ['sweep', 'rebuild', 'hand-over', 'stop'].map((action) => instructionButton(status, p, action))),
         h('div.incidents', troubleOf(p) && incident(status, p)),
         section('Status', h('div.panel.figures', figures(p))),
@@ -76,6 +78,8 @@ export function processorPage(params) {
     },
   };
 }
+
+const waits = { rate: 'its rate limit', 'retry-after': 'the other system', backoff: 'a backoff' };
 
 const figures = (p) => facts([
   ['State', pill(stateOf(p))],
@@ -87,6 +91,11 @@ const figures = (p) => facts([
   ['Handled', number(p.itemsHandled)],
   ['Failed', number(p.itemsFailed)],
   ['Set aside', p.itemsStuck > 0 && number(p.itemsStuck)],
+  ['Abandoned', p.itemsAbandoned > 0 && number(p.itemsAbandoned)],
+  ['Calls in flight', hasList(p) && number(p.callsInFlight)],
+  ['Overdue calls', p.callsOverdue > 0 && number(p.callsOverdue)],
+  ['Oldest call', p.oldestCall && [age(p.oldestCall.since), ', on ', h('code', p.oldestCall.item)]],
+  ['Held back by', p.waiting && [waits[p.waiting.reason] ?? p.waiting.reason, p.waiting.until && [', next call ', relative(p.waiting.until)]]],
   ...Object.entries(p.settings ?? {}).map(([setting, value]) => [sentence(setting.replace(/[A-Z]/g, (c) => ` ${c.toLowerCase()}`)), value]),
 ]);
 

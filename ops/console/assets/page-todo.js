@@ -10,8 +10,9 @@ import { hasList, stateOf, troubled } from './trouble.js';
 
 const statuses = {
   automation: ['due', 'deferred'],
-  'managed-list': ['pending', 'processing', 'failed', 'abandoned', 'completed'],
+  'managed-list': ['pending', 'processing', 'failed', 'abandoned', 'cancelled', 'completed'],
 };
+const itemActions = { pending: 'cancel', processing: 'cancel', failed: 'cancel', abandoned: 'retry', cancelled: 'retry' };
 
 export function todoPage(params) {
   const [wanted, cursor] = [params.get('status'), params.get('cursor')];
@@ -30,7 +31,7 @@ export function todoPage(params) {
       const here = (changes) => link('todo', { processor: name, status: wanted, ...changes });
       return [
         heading('To-do', p && [`The ${kindOf(p)} `, processorLink(name), ` is ${stateOf(p)}, with ${count(p.backlog, 'open item')}.`],
-          p && instructionButton(status, p, 'sweep')),
+          p && ['retry-all', 'sweep'].map((action) => instructionButton(status, p, action))),
         h('div.filters',
           tabs('List', lists.map((list) => ({
             label: [list.name, h('span.amount', number(list.backlog))], href: link('todo', { processor: list.name }), current: list === p,
@@ -59,7 +60,7 @@ function itemTable(status, p, items) {
     managed ? { title: 'Progress', style: 'figure', cell: progress } : { title: 'Due', style: 'figure', cell: (item) => item.dueAt && relative(item.dueAt) },
     { title: '', style: 'controls', cell: (item) => h('div.actions',
       item.correlationId && h('a', { href: link('flow', { id: item.correlationId }) }, 'Flow'),
-      item.status === 'abandoned' && instructionButton(status, p, 'retry', { item: item.id })) },
+      instructionButton(status, p, itemActions[item.status], { item: item.id })) },
   ], items, (item) => item.id);
 }
 

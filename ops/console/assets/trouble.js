@@ -70,6 +70,12 @@ function diagnose(p, trouble) {
         advice: 'It keeps retrying. Fix the cause, or skip the event if it can never succeed.',
       };
     case 'failing':
+      if (p.callsOverdue > 0) {
+        return {
+          summary: [`Has ${count(p.callsOverdue, 'overdue call')}: cancelled, but still running. `, waiting(p)], cause: lastError,
+          advice: 'Such a call keeps its lane and its worker. Make the handler return when its context ends. Until then, a hand-over moves the work to another instance.',
+        };
+      }
       return {
         summary: [p.lastFailure?.item && ['Held up by item ', h('code', p.lastFailure.item), '. '], failed, waiting(p)], cause: lastError,
         advice: 'It keeps retrying, with growing pauses. Once the cause is fixed, you can cut the pause short.',
