@@ -27,6 +27,7 @@ const (
 	keyProcessor   attribute.Key = "duly.processor"
 	keyKind        attribute.Key = "duly.kind"
 	keyState       attribute.Key = "duly.state"
+	keyReason      attribute.Key = "duly.reason"
 	keyCommand     attribute.Key = "duly.command"
 	keyOutcome     attribute.Key = "duly.outcome"
 	keyItem        attribute.Key = "duly.item"

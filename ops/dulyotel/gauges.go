@@ -19,6 +19,8 @@ type gauges struct {
 	runtime                  *processor.Runtime
 	lag, backlog, backlogAge metric.Float64ObservableGauge
 	stuck, failures          metric.Float64ObservableGauge
+	calls, overdue, callAge  metric.Float64ObservableGauge
+	waiting, abandoned       metric.Float64ObservableGauge
 	leader, state            metric.Float64ObservableGauge
 	head, fileSize, walSize  metric.Float64ObservableGauge
 }
@@ -31,6 +33,11 @@ func newGauges(i *instruments, runtime *processor.Runtime) *gauges {
 		backlogAge: i.gauge("duly.processor.backlog.age", "s", "How long the oldest due item or unread event has waited."),
 		stuck:      i.gauge("duly.processor.stuck", "{item}", "Items that are set aside after failing or staying."),
 		failures:   i.gauge("duly.processor.consecutive_failures", "{batch}", "Failed batches since the last progress."),
+		calls:      i.gauge("duly.processor.calls.in_flight", "{call}", "Calls that have begun and not returned."),
+		overdue:    i.gauge("duly.processor.calls.overdue", "{call}", "Calls that run on although they were cancelled."),
+		callAge:    i.gauge("duly.processor.calls.age", "s", "How long the oldest call in flight has run."),
+		waiting:    i.gauge("duly.processor.waiting", "{reason}", "1 for the reason why no call begins."),
+		abandoned:  i.gauge("duly.processor.abandoned", "{item}", "Items of a managed list that wait for an operator's retry."),
 		leader:     i.gauge("duly.processor.leader", "{lease}", "1 if this instance holds the lease."),
 		state:      i.gauge("duly.processor.state", "{state}", "1 for the state that the processor is in."),
 		head:       i.gauge("duly.store.head", "{event}", "The newest position in this instance's copy of the log."),
@@ -79,13 +86,9 @@ func (g *gauges) observeStore(ctx context.Context, o metric.Observer) error {
 
 func (g *gauges) observeProcessor(o metric.Observer, status ops.Status) {
 	source := ofProcessor(keyApp.String(g.runtime.App), status.Name, status.Kind)
-	var age time.Duration
-	if !status.BacklogSince.IsZero() {
-		age = max(g.runtime.Now().Sub(status.BacklogSince), 0)
-	}
 	o.ObserveFloat64(g.lag, float64(status.Lag), source)
 	o.ObserveFloat64(g.backlog, float64(status.Backlog), source)
-	o.ObserveFloat64(g.backlogAge, age.Seconds(), source)
+	o.ObserveFloat64(g.backlogAge, g.secondsSince(status.BacklogSince), source)
 	o.ObserveFloat64(g.stuck, float64(status.ItemsStuck), source)
 	o.ObserveFloat64(g.failures, float64(status.ConsecutiveFailedBatches), source)
 	if status.Leased {
@@ -94,6 +97,34 @@ func (g *gauges) observeProcessor(o metric.Observer, status ops.Status) {
 	for _, state := range []ops.State{ops.StateRunning, ops.StateFailing, ops.StateStopped, ops.StateUnassigned} {
 		o.ObserveFloat64(g.state, oneIf(status.State == state), source, metric.WithAttributes(keyState.String(string(state))))
 	}
+	if status.Kind == ops.Automation || status.Kind == ops.ManagedList {
+		g.observeCalls(o, status, source)
+	}
+	if status.Kind == ops.ManagedList {
+		o.ObserveFloat64(g.abandoned, float64(status.ItemsAbandoned), source)
+	}
+}
+
+func (g *gauges) observeCalls(o metric.Observer, status ops.Status, source metric.ObserveOption) {
+	var oldest time.Time
+	if status.OldestCall != nil {
+		oldest = status.OldestCall.Since
+	}
+	o.ObserveFloat64(g.calls, float64(status.CallsInFlight), source)
+	o.ObserveFloat64(g.overdue, float64(status.CallsOverdue), source)
+	o.ObserveFloat64(g.callAge, g.secondsSince(oldest), source)
+	for _, reason := range []ops.WaitReason{ops.WaitRate, ops.WaitRetryAfter, ops.WaitBackoff} {
+		waits := status.Waiting != nil && status.Waiting.Reason == reason
+		o.ObserveFloat64(g.waiting, oneIf(waits), source, metric.WithAttributes(keyReason.String(string(reason))))
+	}
+}
+
+// secondsSince is 0 for the zero time.
+func (g *gauges) secondsSince(moment time.Time) float64 {
+	if moment.IsZero() {
+		return 0
+	}
+	return max(g.runtime.Now().Sub(moment), 0).Seconds()
 }
 
 func oneIf(holds bool) float64 {
