@@ -16,6 +16,7 @@ import (
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/examples/banking/bank"
 	"github.com/duly-go/duly/examples/banking/gateway"
+	"github.com/duly-go/duly/examples/banking/transfers"
 )
 
 // stopGrace is how long work under way may take to finish at shutdown.
@@ -36,16 +37,32 @@ func main() {
 	parsed.FatalIfErrorf(parsed.Run())
 }
 
+// A flag beyond these is a slip of the finger.
+const (
+	maxWorkers = 10_000
+	maxRate    = 1_000_000
+)
+
 type gatewayFlags struct {
 	Gateway    string        `placeholder:"URL" help:"Post transfers to this URL instead of the built-in simulator."`
 	RetryDelay time.Duration `default:"5s" help:"First wait after a declined transfer or an outage. It doubles."`
+	Workers    int           `default:"1" help:"How many gateway calls may be in flight. Each account's transfers go one at a time."`
+	Rate       int           `placeholder:"N" help:"How many gateway calls may begin in a second, over all instances. There is no limit by default."`
 }
 
 func (f gatewayFlags) config(db string) (config bank.Config, err error) {
-	if f.RetryDelay <= 0 || f.RetryDelay > 24*time.Hour {
+	switch {
+	case f.RetryDelay <= 0 || f.RetryDelay > 24*time.Hour:
 		return config, fmt.Errorf("--retry-delay must be above 0 and at most 24h, not %s", f.RetryDelay)
+	case f.Workers < 1 || f.Workers > maxWorkers:
+		return config, fmt.Errorf("--workers must be from 1 to %d, not %d", maxWorkers, f.Workers)
+	case f.Rate < 0 || f.Rate > maxRate:
+		return config, fmt.Errorf("--rate must be from 1 to %d calls a second, or 0 for no limit, not %d", maxRate, f.Rate)
 	}
-	config = bank.Config{Gateway: &gateway.Simulator{}, RetryDelay: f.RetryDelay, SnapshotDir: filepath.Clean(db) + "-snapshots"}
+	config = bank.Config{
+		Gateway: &gateway.Simulator{}, RetryDelay: f.RetryDelay, SnapshotDir: filepath.Clean(db) + "-snapshots",
+		Limits: transfers.Limits{Workers: f.Workers, CallsPerSecond: f.Rate},
+	}
 	if f.Gateway != "" {
 		config.Gateway, err = gateway.NewHTTP(f.Gateway)
 	}

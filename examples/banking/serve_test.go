@@ -125,6 +125,10 @@ func TestAnInterruptLetsThePaymentUnderWayFinish(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	for flags, cause := range map[string]string{
 		"--retry-delay=0s":      "--retry-delay must be above 0",
+		"--workers=0":           "--workers must be from 1 to 10000",
+		"--workers=10001":       "--workers must be from 1 to 10000",
+		"--rate=-1":             "or 0 for no limit",
+		"--rate=fast":           "--rate",
 		"--gateway=localhost:9": "not an HTTP URL",
 		"--node=a":              "--node and --peers",
 		"--bootstrap":           "--node and --peers",

@@ -22,6 +22,8 @@ type Config struct {
 	Gateway transfers.Gateway
 	// RetryDelay is the first wait after a decline or an outage. The default is 5s.
 	RetryDelay time.Duration
+	// Limits say how many calls the gateway gets. The default is one at a time.
+	Limits transfers.Limits
 	// SnapshotDir, if set, is a folder for snapshots, which make a start quick.
 	SnapshotDir string
 	// App is passed on to Duly, with the bank's features and adapters added.
@@ -63,7 +65,7 @@ func wire(config Config) (*Bank, duly.Config) {
 	app.Adapters = slices.Concat(app.Adapters, []duly.Adapter{duly.Bind(config.Gateway)})
 	app.Features = slices.Concat(app.Features, []duly.Feature{
 		accounts.Feature(b.Balances),
-		transfers.Feature(b.DeadLetters, cmp.Or(config.RetryDelay, 5*time.Second), snapshots),
+		transfers.Feature(b.DeadLetters, cmp.Or(config.RetryDelay, 5*time.Second), config.Limits, snapshots),
 		cards.Configure,
 		func(builder *duly.Builder) { builder.Add(b.Summary) },
 	})

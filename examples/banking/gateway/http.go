@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"strconv"
+	"time"
 
 	"github.com/duly-go/duly/examples/banking/transfers"
 )
@@ -28,7 +32,10 @@ func NewHTTP(address string) (*HTTP, error) {
 	}
 	// Following a redirect could pay elsewhere, or take a login page for a payment.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &HTTP{url: address, client: &http.Client{CheckRedirect: stay}}, nil
+	// The default keeps two idle connections, so many workers would keep dialling.
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, math.MaxInt
+	return &HTTP{url: address, client: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
 }
 
 type payment struct {
@@ -54,11 +61,33 @@ func (g *HTTP) Execute(ctx context.Context, to string, cents int64, key string) 
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if response.StatusCode == http.StatusTooManyRequests {
+		return "", fmt.Errorf("%w: HTTP 429", transfers.BusyError{Wait: retryAfter(response.Header)})
+	}
 	if err != nil {
 		// Half an answer is none. Asking again under the same key is safe.
 		return "", fmt.Errorf("%w: its answer broke off: %w", transfers.ErrGatewayDown, err)
 	}
 	return interpret(response.StatusCode, bytes.TrimSpace(answer))
+}
+
+// retryAfter reads the header, which holds seconds or a date. It returns 0 unless
+// that asks for a wait.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	// The date is by the gateway's clock, which may differ from ours.
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(until.Sub(now), 0)
 }
 
 func interpret(status int, answer []byte) (reference string, err error) {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/duly-go/duly/examples/banking/gateway"
 	"github.com/duly-go/duly/examples/banking/transfers"
@@ -83,6 +85,23 @@ func TestWhatAFailureMeans(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestA429SaysHowLongToWait(t *testing.T) {
+	for header, want := range map[string]time.Duration{
+		"7": 7 * time.Second, "99999999999999999999": math.MaxUint32 * time.Second,
+		"Mon, 02 Mar 2026 03:01:30 GMT": 90 * time.Second, "Mon, 02 Mar 2026 02:00:00 GMT": 0,
+		"": 0, "0": 0, "-5": 0, "soon": 0,
+	} {
+		_, err := pay(t.Context(), t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Date", "Mon, 02 Mar 2026 03:00:00 GMT")
+			w.Header().Set("Retry-After", header)
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+		if busy, ok := errors.AsType[transfers.BusyError](err); !ok || busy.Wait != want {
+			t.Errorf("Retry-After %q gives %v and a wait of %s, want %s", header, err, busy.Wait, want)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package transfers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,10 @@ func outcomeKey(t item) idempotency.Key { return t.Key("transfer") }
 func (x executor) handle(ctx context.Context, w *automation.Writer, t item) error {
 	key := outcomeKey(t)
 	reference, err := x.gateway.Execute(ctx, t.Value.To, t.Value.Cents, key.String())
+	if busy, ok := errors.AsType[BusyError](err); ok {
+		// Every worker waits. The transfer keeps its place, and onFailure is not asked.
+		return automation.RetryAfter(cmp.Or(busy.Wait, x.retryDelay), err)
+	}
 	if err != nil {
 		return err
 	}

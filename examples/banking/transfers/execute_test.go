@@ -94,6 +94,18 @@ func TestAnOutageHoldsTheListAndCostsNoAttempt(t *testing.T) {
 	}
 }
 
+func TestABusyGatewayIsLeftAloneAndCostsNoAttempt(t *testing.T) {
+	for asked, wait := range map[time.Duration]time.Duration{time.Minute: time.Minute, 0: 5 * time.Second} {
+		gateway := &fakeGateway{err: BusyError{Wait: asked}}
+		automationWith(t, gateway).Given(requested, behind).
+			WhenBatchRuns().ThenNoEvents().ThenTodo(t1, t2).
+			WhenTimePasses(3*wait).ThenNoEvents().ThenRunning().
+			Do(func() { gateway.err = nil }).
+			WhenTimePasses(wait-time.Second).ThenNoEvents().
+			WhenTimePasses(time.Second).ThenEvents(executed, behindExecuted)
+	}
+}
+
 func TestAnUnplannedAnswerStopsTheAutomationUntilItIsRestarted(t *testing.T) {
 	gateway := &fakeGateway{err: errors.New("HTTP 403")}
 	automationWith(t, gateway).Given(requested, behind).

@@ -3,6 +3,7 @@ package transfers
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // A Gateway is the port through which money leaves the bank.
@@ -21,3 +22,11 @@ var (
 	// ErrGatewayDown says nothing about the transfer, which may even be paid.
 	ErrGatewayDown = errors.New("the gateway is down")
 )
+
+// A BusyError says that nothing was paid, and that the gateway wants no calls for a while.
+type BusyError struct {
+	// Wait is 0 if the gateway did not say for how long.
+	Wait time.Duration
+}
+
+func (BusyError) Error() string { return "the gateway has too many calls" }

@@ -15,11 +15,28 @@ import (
 // gatewayPatience is how long a silent gateway is given before it counts as down.
 const gatewayPatience = 30 * time.Second
 
+// Limits say how many calls the gateway gets.
+type Limits struct {
+	// Workers is how many may be in flight; 0 means 1.
+	Workers int
+	// CallsPerSecond is how many may begin in a second, over all instances; 0 is no limit.
+	CallsPerSecond int
+}
+
 // Feature adds the automation and the dead-letter view to an app, which must
 // bind a [Gateway]. The waits after a decline or an outage start at retryDelay.
-func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration, snapshots readmodel.Snapshots) duly.Feature {
+func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration, limits Limits, snapshots readmodel.Snapshots) duly.Feature {
 	return func(b *duly.Builder) {
-		b.Add(newAutomation(duly.Port[Gateway](b), retryDelay, snapshots), deadLetters)
+		execute := newAutomation(duly.Port[Gateway](b), retryDelay, snapshots)
+		// One worker keeps the order of the whole list. More keep that of each account.
+		if limits.Workers > 1 {
+			execute.Workers = limits.Workers
+			execute.Lane = func(t item) string { return string(t.Value.Account) }
+		}
+		if limits.CallsPerSecond > 0 {
+			execute.Rate = automation.Rate{Calls: limits.CallsPerSecond, Per: time.Second}
+		}
+		b.Add(execute, deadLetters)
 	}
 }
 
