@@ -110,3 +110,13 @@ func TestTheSoakTellsALeakFromAWarmUp(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBusiestSecondMayBeginAnywhere(t *testing.T) {
+	var moments []time.Time
+	for _, milli := range []int64{0, 700, 900, 1100, 1699, 1700, 3000} {
+		moments = append(moments, time.UnixMilli(milli))
+	}
+	if got := busiestSecond(moments); got != 4 {
+		t.Errorf("got %d, want the 4 from 700 ms on", got)
+	}
+}

@@ -40,6 +40,11 @@ func standard() []benchmark {
 	return []benchmark{
 		{name: "drain", compare: (*lab).drain, unit: perSecond, against: "River, tuned", target: 2},
 		{name: "drain-sync", compare: (*lab).drainSync, unit: perSecond, against: "one row a transaction", target: 0.6},
+		{name: "calls", compare: (*lab).calls, unit: perSecond, against: "River, tuned", target: 2},
+		{name: "calls-100", compare: (*lab).calls100, unit: perSecond, against: "the ceiling", target: 0.9},
+		{name: "calls-managed", compare: (*lab).callsManaged, unit: perSecond, against: "River, tuned", target: 1.2},
+		{name: "lanes", compare: (*lab).lanes, unit: perSecond, against: "no held lane", target: 0.7},
+		{name: "rate", compare: (*lab).rateLimit, unit: perSecond, against: "the limit", target: 0.95},
 		{name: "wake", compare: (*lab).wake, unit: milliseconds, against: "River, tuned", target: 3},
 		{name: "policy", compare: (*lab).policy, unit: perSecond, against: "commands one by one", target: 3},
 		{name: "command-1", compare: commands(1, randomDeposit), unit: perSecond, against: "plain stream table", target: 0.8},

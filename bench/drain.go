@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
@@ -18,7 +19,7 @@ const bulkBatchSize = 2_000
 // drain times both sides from their start, on a full list, until every outcome is
 // on disk. Duly's time includes folding the list.
 func (l *lab) drain(ctx context.Context) (pair, error) {
-	river, err := l.tuneRiver(ctx, l.drainRiver, perSecond)
+	river, err := l.tuneRiver(ctx, peer.RiverTunings(), l.drainRiver, perSecond)
 	if err != nil {
 		return pair{}, err
 	}
@@ -59,9 +60,15 @@ func (l *lab) catchUp(ctx context.Context, watch stopwatch, f fixture, processor
 }
 
 func (l *lab) drainRiver(ctx context.Context, tuning peer.RiverTuning, watch stopwatch) (float64, error) {
+	return l.workRiver(ctx, tuning, watch, 0)
+}
+
+// workRiver times River on a full queue of jobs that each take so long.
+func (l *lab) workRiver(ctx context.Context, tuning peer.RiverTuning, watch stopwatch, each time.Duration) (float64, error) {
 	var worked atomic.Int64
 	all := make(chan struct{})
 	river, err := l.openRiver(ctx, tuning, func() {
+		time.Sleep(each)
 		if worked.Add(1) == int64(l.items) {
 			close(all)
 		}

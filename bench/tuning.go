@@ -11,10 +11,10 @@ type riverTrial func(context.Context, peer.RiverTuning, stopwatch) (float64, err
 
 // tuneRiver tries each tuning on the very work to be measured, and returns the
 // trial with the one that did best.
-func (l *lab) tuneRiver(ctx context.Context, try riverTrial, u unit) (trial, error) {
+func (l *lab) tuneRiver(ctx context.Context, tunings []peer.RiverTuning, try riverTrial, u unit) (trial, error) {
 	var best peer.RiverTuning
 	var bestSpeed float64
-	for _, tuning := range peer.RiverTunings() {
+	for _, tuning := range tunings {
 		figure, err := try(ctx, tuning, timed)
 		if err != nil {
 			return nil, fmt.Errorf("tune River with %s: %w", tuning, err)

@@ -15,7 +15,7 @@ import (
 // wake times one job at a time, from the call that stores it to the first line of
 // its handler.
 func (l *lab) wake(ctx context.Context) (pair, error) {
-	river, err := l.tuneRiver(ctx, l.wakeRiver, milliseconds)
+	river, err := l.tuneRiver(ctx, peer.RiverTunings(), l.wakeRiver, milliseconds)
 	if err != nil {
 		return pair{}, err
 	}

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -21,6 +22,9 @@ type RiverTuning struct {
 	Poll    time.Duration
 	// PollOnly turns off the listener, which on SQLite polls a table of its own.
 	PollOnly bool
+	// Cooldown is the least time between two fetches; 0 is River's minimum. A longer
+	// one makes fetches fewer and larger.
+	Cooldown time.Duration
 }
 
 // RiverTunings returns the settings worth trying.
@@ -34,8 +38,21 @@ func RiverTunings() []RiverTuning {
 	}
 }
 
+// RiverTuningsFor returns the settings worth trying when the work sets the number of workers.
+func RiverTuningsFor(workers int) []RiverTuning {
+	return []RiverTuning{
+		{Workers: workers, Poll: time.Millisecond},
+		{Workers: workers, Poll: time.Millisecond, PollOnly: true},
+		{Workers: workers, Poll: 20 * time.Millisecond, PollOnly: true},
+		{Workers: workers, Poll: 5 * time.Millisecond, PollOnly: true, Cooldown: 5 * time.Millisecond},
+		{Workers: workers, Poll: 20 * time.Millisecond, PollOnly: true, Cooldown: 20 * time.Millisecond},
+	}
+}
+
+func (t RiverTuning) cooldown() time.Duration { return cmp.Or(t.Cooldown, river.FetchCooldownMin) }
+
 func (t RiverTuning) String() string {
-	return fmt.Sprintf("%d workers, polling every %s, PollOnly %t", t.Workers, t.Poll, t.PollOnly)
+	return fmt.Sprintf("%d workers, polling every %s, PollOnly %t, a cooldown of %s", t.Workers, t.Poll, t.PollOnly, t.cooldown())
 }
 
 type job struct {
@@ -81,7 +98,7 @@ func newClient(ctx context.Context, driver *riversqlite.Driver, tuning RiverTuni
 	return river.NewClient(driver, &river.Config{
 		Workers: workers, Logger: logger,
 		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: tuning.Workers}},
-		FetchCooldown: river.FetchCooldownMin, FetchPollInterval: tuning.Poll, PollOnly: tuning.PollOnly,
+		FetchCooldown: tuning.cooldown(), FetchPollInterval: tuning.Poll, PollOnly: tuning.PollOnly,
 		JobTimeout: -1, LeaderElectionDisabled: true,
 	})
 }
