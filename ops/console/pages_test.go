@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
+	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/ops"
@@ -21,18 +23,21 @@ func TestPages(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	for name, test := range map[string]func(context.Context, *testing.T){
-		"a stalled policy is found and freed":     skipAStalledEvent,
-		"a handler that hangs is noticed":         noticeAHang,
-		"markup is shown as text":                 markupStaysText,
-		"payloads are shown exactly":              payloadsAreExact,
-		"any payload survives the page's reader":  payloadsSurvive,
-		"updates leave the operator's work alone": updatesLeaveWorkAlone,
-		"an abandoned item is retried":            retryAnAbandonedItem,
-		"every instruction can be given":          giveEveryInstruction,
-		"events are filtered and paged":           browseEvents,
-		"a reader cannot operate":                 readOnly,
-		"a browser signs in with the token":       signIn,
-		"a lost member is removed":                removeAMember,
+		"a stalled policy is found and freed":      skipAStalledEvent,
+		"a handler that hangs is noticed":          noticeAHang,
+		"markup is shown as text":                  markupStaysText,
+		"payloads are shown exactly":               payloadsAreExact,
+		"any payload survives the page's reader":   payloadsSurvive,
+		"updates leave the operator's work alone":  updatesLeaveWorkAlone,
+		"an abandoned item is retried":             retryAnAbandonedItem,
+		"abandoned items are retried in bulk":      retryInBulk,
+		"an item is cancelled, and that is undone": cancelAnItem,
+		"calls and what holds them back are shown": showCalls,
+		"every instruction can be given":           giveEveryInstruction,
+		"events are filtered and paged":            browseEvents,
+		"a reader cannot operate":                  readOnly,
+		"a browser signs in with the token":        signIn,
+		"a lost member is removed":                 removeAMember,
 	} {
 		t.Run(name, func(t *testing.T) { test(browser, t) })
 	}
@@ -149,6 +154,69 @@ func retryAnAbandonedItem(browser context.Context, t *testing.T) {
 	p.see("tr", "t-1")
 	p.press("tr a", "Flow")
 	p.see(".tree ol ol", "TransferExecuted")
+}
+
+func retryInBulk(browser context.Context, t *testing.T) {
+	b := startBank(t, apptest.NewStore(t))
+	b.mailDown.Store(true)
+	b.raise(transferRequested{Transfer: "t-1", Account: "a"})
+	b.raise(transferRequested{Transfer: "t-2", Account: "a"})
+	b.awaitReceipts("abandoned", 2)
+	b.mailDown.Store(false)
+	p := openTab(browser, t, b.App, asAlice)
+	p.visit("todo?processor=SendReceipt")
+	p.press("main button", "Retry all")
+	p.write("mail is back\tsmtp: 451\r")
+	b.awaitReceipts("completed", 2)
+	apptest.Same(t, "instructions", apptest.Payloads[ops.Instruction](t, b),
+		ops.Instruction{Action: ops.RetryAll, Processor: "SendReceipt", By: "on-call", Reason: "mail is back", Matching: "smtp: 451"})
+	p.visit("processor?name=SendReceipt")
+	p.see("tr", "matching smtp: 451")
+}
+
+func cancelAnItem(browser context.Context, t *testing.T) {
+	store := apptest.NewStore(t)
+	app := apptest.Build(t, store, duly.Config{}, managed.New("Call", managed.Translation[int, bool]{
+		System: "phone", OnExhausted: managed.Silent[int], Backfill: true,
+		Collect: dcb.NewFold(dcb.On(func(c *managed.Collector[int], e dcb.Event[apptest.Added]) { c.Add(e.Data.Job, 0) })),
+		Translate: func(_ context.Context, item managed.Item[int]) (bool, error) {
+			return false, managed.NotBefore(item.Now.Add(150 * time.Minute))
+		},
+	}))
+	apptest.Must(t, app.Start(t.Context()))
+	apptest.Put(t, store, apptest.Added{Job: "a"})
+	p := openTab(browser, t, app.App, asAlice)
+	p.visit("todo?processor=Call&status=pending")
+	p.see("tr", "due in 2 h")
+	p.press("tr button", "Cancel item")
+	p.write("withdrawn\r")
+	p.see(".empty", "No item is pending")
+	p.press(".tabs a", "Cancelled")
+	p.press("tr button", "Retry")
+	p.write("\r")
+	p.see(".empty", "No item is cancelled")
+	apptest.Same(t, "instructions", apptest.Payloads[ops.Instruction](t, app),
+		ops.Instruction{Action: ops.Cancel, Processor: "Call", By: "on-call", Reason: "withdrawn", Item: "a"},
+		ops.Instruction{Action: ops.Retry, Processor: "Call", By: "on-call", Item: "a"})
+}
+
+func showCalls(browser context.Context, t *testing.T) {
+	work := apptest.Work(func(_ context.Context, _ *automation.Writer, item apptest.Item) error {
+		if item.ID == "hangs" {
+			<-t.Context().Done()
+		}
+		return automation.RetryAfter(time.Hour, errors.New("busy"))
+	})
+	work.Workers, work.HandleTimeout = 2, 100*time.Millisecond
+	store := apptest.NewStore(t)
+	apptest.Put(t, store, apptest.Added{Job: "hangs"}, apptest.Added{Job: "waits"})
+	app := apptest.Build(t, store, duly.Config{}, work)
+	apptest.Must(t, app.Start(t.Context()))
+	p := openTab(browser, t, app.App, asAlice)
+	p.visit("processor?name=Work")
+	p.see(".incident", "1 overdue call")
+	p.see(".facts div", "on hangs")
+	p.see(".facts div", "the other system, next call in 59 min")
 }
 
 func giveEveryInstruction(browser context.Context, t *testing.T) {

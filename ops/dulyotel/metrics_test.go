@@ -12,6 +12,7 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
+	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/idempotency"
@@ -67,6 +68,69 @@ func TestAFailingAutomationShows(t *testing.T) {
 		p.expect(15, "duly.processor.backlog.age", "Work")
 		p.expect(1, "duly.processor.state", "Work", "failing")
 		p.expect(0, "duly.processor.state", "Work", "running")
+	})
+}
+
+func TestCallsInFlightAndOverdueShow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, release := newProbe(t), make(chan struct{})
+		work := apptest.Work(func(ctx context.Context, w *automation.Writer, item apptest.Item) error {
+			<-release
+			return apptest.Finish(ctx, w, item)
+		})
+		work.Workers, work.HandleTimeout = 3, 10*time.Second
+		app := apptest.Start(t, apptest.NewStore(t), p.config, work)
+		p.expect(0, "duly.processor.calls.age", "Work")
+		app.Raise(apptest.Added{Job: "a"})
+		apptest.Pass(5 * time.Second)
+		app.Raise(apptest.Added{Job: "b"})
+		apptest.Pass(7 * time.Second)
+		p.expect(2, "duly.processor.calls.in_flight", "Work")
+		p.expect(1, "duly.processor.calls.overdue", "Work")
+		p.expect(12, "duly.processor.calls.age", "Work")
+		close(release)
+		apptest.Pass(time.Minute)
+		for _, name := range []string{"in_flight", "overdue", "age"} {
+			p.expect(0, "duly.processor.calls."+name, "Work")
+		}
+	})
+}
+
+func TestTheReasonForAWaitShows(t *testing.T) {
+	for reason, failure := range map[string]error{
+		"rate": nil, "retry-after": automation.RetryAfter(time.Minute, errors.New("busy")), "backoff": errors.New("down"),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newProbe(t)
+			work := apptest.Work(func(ctx context.Context, w *automation.Writer, item apptest.Item) error {
+				if failure != nil {
+					return failure
+				}
+				return apptest.Finish(ctx, w, item)
+			})
+			work.Rate = automation.Rate{Calls: 1, Per: 3 * time.Second}
+			app := apptest.Start(t, apptest.NewStore(t), p.config, work)
+			p.expect(0, "duly.processor.waiting", "Work")
+			app.Raise(apptest.Many("job", 5)...)
+			apptest.Pass(4 * time.Second)
+			p.expect(1, "duly.processor.waiting", "Work", reason)
+			p.expect(1, "duly.processor.waiting", "Work")
+		})
+	}
+}
+
+func TestAbandonedItemsAreCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProbe(t)
+		app := apptest.Start(t, apptest.NewStore(t), p.config, managed.New("Call", managed.Translation[int, bool]{
+			System: "Phone", MaxAttempts: 1, OnExhausted: managed.Silent[int],
+			Collect:   dcb.NewFold(dcb.On(func(c *managed.Collector[int], e dcb.Event[apptest.Added]) { c.Add(e.Data.Job, 0) })),
+			Translate: func(context.Context, managed.Item[int]) (bool, error) { return false, errors.New("down") },
+		}))
+		p.expect(0, "duly.processor.abandoned", "Call")
+		app.Raise(apptest.Many("job", 3)...)
+		apptest.Pass(time.Minute)
+		p.expect(3, "duly.processor.abandoned", "Call")
 	})
 }
 
