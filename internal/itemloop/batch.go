@@ -117,7 +117,8 @@ func (b *batch[K, V]) admit(index int) (withdrawn bool, err error) {
 			return false, err
 		}
 	}
-	if index == 0 || b.nodes == nil {
+	// The first item was picked a moment ago, unless the gate has held it.
+	if index == 0 && l.config.Rate.Calls == 0 || b.nodes == nil {
 		return false, nil
 	}
 	return l.config.List.withdrawn(b.out.ctx, &b.items[index], l.runtime.Seen(), l.runtime.Now())

@@ -30,6 +30,9 @@ type core[K ID, V any] struct {
 	index[K, V]
 	// busy counts the claims that are not settled.
 	busy int
+	// laneBatch is how many items of a lane, beyond one, its last batches suggest
+	// would be quick. A slow batch gives its worker back, with the rest untried.
+	laneBatch int
 
 	rate limiter
 	// awaitsRate says that only the rate has kept the next item from beginning.
@@ -88,7 +91,14 @@ func (c *core[K, V]) pick(now time.Time) *claim[K, V] {
 	if picked.probe {
 		c.outage.probing = true
 	}
-	single := picked.probe || c.rate.Calls > 0 || n.lane == nil && !c.sequential
+	size := 1
+	switch {
+	case picked.probe || c.rate.Calls > 0:
+	case c.sequential:
+		size = c.batchSize
+	case n.lane != nil:
+		size += c.laneBatch
+	}
 	for ; n != nil; n = c.follower(n) {
 		if n.lane == nil || len(picked.nodes) == 0 {
 			c.ready.began(n)
@@ -96,7 +106,7 @@ func (c *core[K, V]) pick(now time.Time) *claim[K, V] {
 		c.take(n)
 		listed, _ := c.view.get(n.id)
 		picked.nodes, picked.items = append(picked.nodes, n), append(picked.items, listed.Item)
-		if single || len(picked.nodes) == c.batchSize {
+		if len(picked.nodes) == size {
 			break
 		}
 	}

@@ -288,7 +288,8 @@ func (x *index[K, V]) first(untried bool) *node[K] {
 			n = listed
 		}
 		// An unread item may come before n: in the list, or in n's lane.
-		unsure := x.ready.untimed.Len() == 0 || n.lane != nil && n.sequence >= x.unread
+		untimed := x.ready.untimed.first()
+		unsure := untimed == nil || untimed.sequence >= x.unread || n.lane != nil && n.sequence >= x.unread
 		switch {
 		case unsure && x.readOne():
 		case n == nil || x.isListed(n):

@@ -14,7 +14,10 @@ const catchUp = 10 * time.Millisecond
 // A limiter spaces starts evenly, and never lets more than Calls into any span of Per.
 type limiter struct {
 	Rate
-	next time.Time
+	// margin lengthens the span, since on a real machine a call reaches its first
+	// line a little after its start, and not always equally soon.
+	margin time.Duration
+	next   time.Time
 	// starts are those of the last Per, as times since epoch, oldest first.
 	starts []time.Duration
 	epoch  time.Time
@@ -23,7 +26,7 @@ type limiter struct {
 // openAt returns the earliest time of the next start.
 func (l *limiter) openAt() time.Time {
 	if l.Calls > 0 && len(l.starts) >= l.Calls {
-		return later(l.next, l.epoch.Add(l.starts[0]+l.Per))
+		return later(l.next, l.epoch.Add(l.starts[0]+l.Per+l.margin))
 	}
 	return l.next
 }
@@ -43,7 +46,7 @@ func (l *limiter) start(now time.Time, awaited bool) {
 	calls := time.Duration(l.Calls)
 	l.next = from.Add((l.Per + calls - 1) / calls)
 	at := now.Sub(l.epoch)
-	for len(l.starts) > 0 && l.starts[0]+l.Per <= at {
+	for len(l.starts) > 0 && l.starts[0]+l.Per+l.margin <= at {
 		l.starts = l.starts[1:]
 	}
 	l.starts = append(l.starts, at)

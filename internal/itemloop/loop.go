@@ -56,6 +56,7 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 		paceRounds: sequential && !config.Independent, stayDelay: config.Poll, backoff: l.backoff,
 	}
 	l.core.Order, l.core.rate.Rate, l.gate.rate.Rate = config.Order, config.Rate, config.Rate
+	l.gate.rate.margin = min(config.Rate.Per/100, catchUp)
 	if config.Lane != nil {
 		l.core.laneOf = l.config.laneOf
 	} else {
@@ -86,6 +87,7 @@ func (l *Loop[K, V]) step(ctx context.Context, turn processor.Turn) processor.Ou
 	if turn.Inline {
 		return l.stepInline(ctx, turn)
 	}
+	l.core.rate.margin = l.gate.rate.margin
 	return l.advance(ctx, turn, l.config.Workers)
 }
 
@@ -122,7 +124,9 @@ func (l *Loop[K, V]) advance(ctx context.Context, turn processor.Turn, most int)
 		}
 		return l.fail(fault)
 	}
-	p.delay = min(p.delay, wait)
+	if !p.hold && l.report.Err == nil { // listeners are told the delay after a failure
+		p.delay = min(p.delay, wait)
+	}
 	return l.outcome(p)
 }
 

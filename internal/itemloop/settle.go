@@ -120,6 +120,9 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 		}
 	}
 	if ln := ended.nodes[0].lane; ln != nil {
+		if c.laneBatch = min(2*c.laneBatch+1, c.batchSize-1); c.now.Sub(ended.picked) > maxQueueAge {
+			c.laneBatch = 0
+		}
 		ln.held = false
 		defer c.elect(ln)
 	}

@@ -134,6 +134,14 @@ func (a *AutomationTest[K, V]) ThenNextBatchIn(delay time.Duration) *AutomationT
 	return a
 }
 
+// ThenWaiting asserts why no call begins although an item is due. The empty
+// reason asserts that nothing is held back.
+func (a *AutomationTest[K, V]) ThenWaiting(reason ops.WaitReason) *AutomationTest[K, V] {
+	a.rig.t.Helper()
+	a.rig.expectWaiting(a.rig.subject(), reason)
+	return a
+}
+
 func (r *rig) expectItems(name, status string, want []string) {
 	r.t.Helper()
 	r.rest(name)

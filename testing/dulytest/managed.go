@@ -76,6 +76,13 @@ func (m *ManagedTest[V]) ThenFailed(text string) *ManagedTest[V] {
 	return m
 }
 
+// ThenWaiting is as [AutomationTest.ThenWaiting].
+func (m *ManagedTest[V]) ThenWaiting(reason ops.WaitReason) *ManagedTest[V] {
+	m.rig.t.Helper()
+	m.rig.expectWaiting(m.rig.subject(), reason)
+	return m
+}
+
 // ThenStalledOn asserts that the list cannot get past this event.
 func (m *ManagedTest[V]) ThenStalledOn(event dcb.Payload) *ManagedTest[V] {
 	r := m.rig

@@ -89,6 +89,15 @@ func (r *rig) expectStopped(name string, want bool) {
 	}
 }
 
+func (r *rig) expectWaiting(name string, want ops.WaitReason) {
+	r.t.Helper()
+	var got ops.WaitReason
+	if waiting := r.status(name).Waiting; waiting != nil {
+		got = waiting.Reason
+	}
+	r.expect(got == want, "%s waits for %q, want %q", name, got, want)
+}
+
 func (r *rig) expectFailure(name, text string) {
 	r.t.Helper()
 	r.expect(r.then().failedWith(name, text), "%s did not fail with an error that holds %q", name, text)

@@ -1,0 +1,342 @@
+package managed_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/automation"
+	"github.com/duly-go/duly/automation/managed"
+	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/ops"
+	"github.com/duly-go/duly/readmodel"
+)
+
+func byLetter(item item) string { return item.ID[:1] }
+
+func ask(jobs ...string) (events []dcb.Payload) {
+	for _, job := range jobs {
+		events = append(events, asked{Job: job})
+	}
+	return events
+}
+
+func askMany(prefix string, count int) (events []dcb.Payload) {
+	for i := range count {
+		events = append(events, asked{Job: fmt.Sprint(prefix, i)})
+	}
+	return events
+}
+
+// timesOf returns each call as "job@second", sorted.
+func timesOf(calls *apptest.List[item]) []string {
+	all := calls.All()
+	var times []string
+	for _, call := range all {
+		times = append(times, fmt.Sprint(call.ID, "@", call.Now.Sub(all[0].Now).Seconds()))
+	}
+	return slices.Sorted(slices.Values(times))
+}
+
+func refuseBad(ctx context.Context, item item) (string, error) {
+	if strings.Contains(item.ID, "bad") {
+		return "", fmt.Errorf("%w for %s", errDown, item.ID)
+	}
+	return answer(ctx, item)
+}
+
+func (i *instance) cancel(id string) error {
+	defer synctest.Wait()
+	return i.Instruct(i.t.Context(), ops.Instruction{Action: ops.Cancel, Processor: name, Item: id, By: "ops", Reason: "a mistake"})
+}
+
+func TestAnItemHoldsItsLaneUntilItIsClosedAlsoAfterARestart(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		x := translating(calls, refuseBad)
+		x.Workers, x.Lane = 4, byLetter
+		i := start(t, store, x)
+		i.Raise(ask("a-bad", "a2", "b1", "b2")...)
+		apptest.Pass(15 * time.Second)
+		i.restart()
+		apptest.Pass(time.Hour)
+		apptest.Same(t, "calls", timesOf(calls), "a-bad@0", "a-bad@10", "a-bad@30", "a2@30", "b1@0", "b2@0")
+	})
+}
+
+func TestAnItemThatWaitsToBeResolvedHoldsItsLane(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		a := processing(calls, send)
+		a.Workers, a.Lane = 4, byLetter
+		i := start(t, store, a)
+		i.Raise(ask("a1", "a2", "b1")...)
+		apptest.Pass(5 * time.Second)
+		i.Raise(done{"a1"})
+		apptest.Same(t, "calls", timesOf(calls), "a1@0", "a2@5", "b1@0")
+	})
+}
+
+func TestARateHoldsAtTheCallAndNotAtTheCommitBeforeIt(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls, diskBack := &apptest.List[item]{}, time.Now().Add(time.Second)
+		x := translating(calls, answer)
+		x.Workers, x.Rate = 10, automation.Rate{Calls: 4, Per: time.Second}
+		i := start(t, &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+			if carries(requests, "duly.ItemAttempted") {
+				time.Sleep(time.Until(diskBack))
+			}
+			return next(ctx, requests...)
+		}}, x)
+		i.Raise(askMany("j", 6)...)
+		apptest.Pass(time.Minute)
+		all := calls.All()
+		apptest.Equal(t, "calls", len(all), 6)
+		for i := range all[1:] {
+			if gap := all[i+1].Now.Sub(all[i].Now); gap < 240*time.Millisecond {
+				t.Errorf("call %d began %s after the one before", i+1, gap)
+			}
+		}
+	})
+}
+
+func TestWaitsCostNoAttemptAndOutliveARestart(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		x := translating(calls, func(ctx context.Context, item item) (string, error) {
+			switch len(calls.All()) {
+			case 1, 2, 3, 4:
+				return "", automation.RetryAfter(time.Second, errDown)
+			case 5:
+				return "", managed.NotBefore(item.Now.Add(time.Minute))
+			case 7:
+				return "", managed.NotBefore(time.Time{})
+			}
+			return answer(ctx, item)
+		})
+		i := start(t, store, x)
+		i.Raise(ask("a", "b")...)
+		apptest.Pass(10 * time.Second)
+		i.shows("a pending", "b completed, attempt 1 of 3")
+		i.restart()
+		apptest.Pass(time.Hour)
+		apptest.Same(t, "calls", timesOf(calls), "a@0", "a@1", "a@2", "a@3", "a@4", "a@64", "a@65", "b@4")
+		i.shows("a completed, attempt 1 of 3", "b completed, attempt 1 of 3")
+		apptest.Equal(t, "the key stays", calls.All()[7].Key.String(), calls.All()[0].Key.String())
+	})
+}
+
+func TestProcessCanWaitOrGiveUpToo(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		i := start(t, store, processing(calls, func(item item) (dcb.Command, error) {
+			return nil, []error{
+				automation.RetryAfter(time.Second, nil), managed.NotBefore(item.Now.Add(time.Minute)), fmt.Errorf("pay: %w", managed.Permanent(errDown)),
+			}[len(calls.All())-1]
+		}))
+		i.Raise(asked{Job: "a"})
+		apptest.Pass(time.Hour)
+		apptest.Same(t, "calls", timesOf(calls), "a@0", "a@1", "a@61")
+		i.shows("a abandoned, attempt 1 of 3: pay: down")
+		apptest.Same(t, "the domain is told", apptest.Payloads[gaveUp](t, store), gaveUp{"a", "pay: down"})
+	})
+}
+
+func TestACancelledItemIsNeverCalledAndFreesItsLane(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		x := translating(calls, refuseBad)
+		x.Lane = byLetter
+		i := start(t, store, x)
+		i.Raise(ask("a-bad", "a2", "a3")...)
+		apptest.Must(t, i.cancel("a2"))
+		// A tool that has only the store leaves the work to the holder.
+		apptest.Put(t, store, ops.Instruction{Action: ops.Cancel, Processor: name, Item: "a-bad", By: "night shift", Reason: "refunded"})
+		apptest.Pass(time.Hour)
+		apptest.Same(t, "calls", timesOf(calls), "a-bad@0", "a3@0")
+		i.shows("a3 completed, attempt 1 of 3", "a-bad cancelled, attempt 1 of 3: cancelled by night shift: refunded", "a2 cancelled: cancelled by ops: a mistake")
+		apptest.Equal(t, "cancelled rows", len(allRows(t, i.list, managed.Cancelled, 1)), 2)
+		apptest.Equal(t, "abandoned rows", len(allRows(t, i.list, managed.Abandoned, 1))+i.Status(name).ItemsAbandoned, 0)
+		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
+		for _, id := range []string{"a2", "a3", "unknown"} {
+			apptest.Equal(t, "cancelling "+id+" is rejected", errors.Is(i.cancel(id), dcb.ErrRejected), true)
+		}
+
+		i.order(ops.RetryAll)
+		apptest.Equal(t, "calls after retrying all", len(calls.All()), 2)
+		i.retry("a2")
+		apptest.Equal(t, "the row after its own retry", i.row("a2").Status, managed.Completed)
+	})
+}
+
+func TestACancelOnAStoppedListIsStoredAsAReleasedOutcome(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		i := start(t, store, translating(&apptest.List[item]{}, answer))
+		i.Tell(ops.Instruction{Action: ops.Stop, Processor: name, Reason: "a test"})
+		i.Raise(asked{Job: "a"})
+		apptest.Must(t, i.cancel("a"))
+		closing := readAll(t, store, dcb.Query{{Types: []string{"duly.ItemAbandoned"}}})[0]
+		var stored struct {
+			Item      string
+			Cancelled bool
+			Origin    struct{ Event dcb.EventID }
+		}
+		apptest.Must(t, json.Unmarshal(closing.Data, &stored))
+		apptest.Equal(t, "version", closing.Version, 1)
+		apptest.Equal(t, "it closes the item", stored.Item == "a" && stored.Cancelled && stored.Origin.Event == i.row("a").Event, true)
+	})
+}
+
+func TestARunningCallsAnswerWinsOverACancel(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		x := translating(calls, func(ctx context.Context, item item) (string, error) {
+			time.Sleep(time.Second)
+			return refuseBad(ctx, item)
+		})
+		x.Workers, x.MaxAttempts = 2, 1
+		i := start(t, store, x)
+		i.Raise(ask("good", "bad")...)
+		apptest.Must(t, errors.Join(i.cancel("good"), i.cancel("bad")))
+		apptest.Pass(time.Hour)
+		apptest.Same(t, "answers", apptest.Payloads[sent](t, store), sent{"good", "ref-good"})
+		apptest.Equal(t, "the failed row", i.row("bad").String(), "cancelled, attempt 1 of 1: cancelled by ops: a mistake; its last call ended with: down for bad")
+		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
+	})
+}
+
+func TestAbandonedItemsAreCountedAndRetriedInBulk(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		var fixed atomic.Bool
+		calls := &apptest.List[item]{}
+		x := translating(calls, func(ctx context.Context, item item) (string, error) {
+			if fixed.Load() {
+				return answer(ctx, item)
+			}
+			return "", managed.Permanent(errors.New("refused " + item.ID))
+		})
+		i := start(t, store, x)
+		i.Raise(slices.Concat(askMany("x", 400), ask("y2", "y1"))...)
+		i.retry("y2")
+		apptest.Equal(t, "abandoned", i.Status(name).ItemsAbandoned, 402)
+		fixed.Store(true)
+		i.Tell(ops.Instruction{Action: ops.RetryAll, Processor: name, Matching: "refused y"})
+		apptest.Same(t, "retried in the order they were collected", idsOf(calls)[403:], "y2", "y1")
+		i.restart()
+		apptest.Equal(t, "abandoned, by a replay", i.Status(name).ItemsAbandoned, 400)
+		i.order(ops.RetryAll)
+		apptest.Equal(t, "answers", len(apptest.Payloads[sent](t, store)), 402)
+		apptest.Equal(t, "abandoned", i.Status(name).ItemsAbandoned, 0)
+	})
+}
+
+func TestFailingItemsStarveNoNewOne(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		calls := &apptest.List[item]{}
+		x := translating(calls, func(ctx context.Context, item item) (string, error) {
+			time.Sleep(time.Second)
+			return refuseBad(ctx, item)
+		})
+		x.MaxAttempts, x.Backoff = 1000, automation.Backoff(time.Millisecond, time.Millisecond)
+		i := start(t, store, x)
+		i.Raise(askMany("bad", 60)...)
+		apptest.Pass(200 * time.Second)
+		i.Raise(asked{Job: "good"})
+		apptest.Pass(110 * time.Second)
+		apptest.Equal(t, "the new row", i.row("good").Status, managed.Completed)
+	})
+}
+
+func TestAFailingOnExhaustedHoldsOnlyItsItem(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		x := translating(&apptest.List[item]{}, refuseBad)
+		x.MaxAttempts, x.OnExhausted = 1, func(item, string) dcb.Command { return failing(errors.New("no ledger")) }
+		i := start(t, store, x)
+		for n := range 5 {
+			i.Raise(asked{Job: fmt.Sprint("bad", n)})
+			i.Raise(asked{Job: fmt.Sprint("other bad", n)})
+			i.Raise(asked{Job: fmt.Sprint("good", n)})
+			apptest.Equal(t, "answers", len(apptest.Payloads[sent](t, store)), n+1)
+		}
+	})
+}
+
+func TestATranslateThatHangsIsShownAndBlocksNoHandOver(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		release := make(chan struct{})
+		first := start(t, store, translating(&apptest.List[item]{}, func(context.Context, item) (string, error) {
+			<-release
+			return "late", nil
+		}))
+		start(t, store, translating(&apptest.List[item]{}, answer))
+		first.Raise(ask("a", "b")...)
+		apptest.Pass(timeout + time.Second)
+		apptest.Equal(t, "state", first.Status(name).State, ops.StateFailing)
+		first.order(ops.HandOver)
+		apptest.Pass(time.Second)
+		close(release)
+		apptest.Pass(time.Minute)
+		apptest.Same(t, "answers", apptest.Payloads[sent](t, store), sent{"a", "ref-a"}, sent{"b", "ref-b"})
+	})
+}
+
+func TestGoexitCostsAnAttemptLikeAPanic(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		i := start(t, store, translating(&apptest.List[item]{}, func(context.Context, item) (string, error) {
+			runtime.Goexit()
+			return "", nil
+		}))
+		i.Raise(asked{Job: "a"})
+		i.shows("a failed, attempt 1 of 3: panic: runtime.Goexit was called, as t.Fatal does")
+	})
+}
+
+func TestASnapshotSparesTheReplayAndChangesNoRow(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		var mapped atomic.Int32
+		x := translating(&apptest.List[item]{}, func(ctx context.Context, item item) (string, error) {
+			if item.ID == "lost" {
+				return "", managed.Permanent(errDown)
+			}
+			return refuseBad(ctx, item)
+		})
+		x.Lane = byLetter
+		x.Collect = dcb.NewFold(dcb.On(func(c *managed.Collector[string], e dcb.Event[asked]) {
+			if strings.HasPrefix(e.Data.Job, "b") { // listing a closed row maps its event again
+				mapped.Add(1)
+			}
+			c.Add(e.Data.Job, "note on "+e.Data.Job)
+		}))
+		dir := t.TempDir()
+		start := func() *instance {
+			list := managed.New(name, x)
+			list.Snapshots = readmodel.Snapshots{Dir: dir}
+			return &instance{App: apptest.Start(t, store, duly.Config{}, list), t: t, store: store, definition: x, list: list}
+		}
+		i := start()
+		i.Raise(ask("done", "lost", "bad", "behind")...)
+		want := allRows(t, i.list, "", 0)
+		apptest.Must(t, i.Stop(t.Context()))
+		if files, _ := os.ReadDir(dir); len(files) != 1 {
+			t.Fatalf("%d snapshots were written", len(files))
+		}
+		mapped.Store(0)
+		i = start()
+		apptest.Equal(t, "events mapped at the start", mapped.Load(), 0)
+		sameRows(t, "after a snapshot", allRows(t, i.list, "", 0), want)
+		apptest.Equal(t, "abandoned", i.Status(name).ItemsAbandoned, 1)
+		apptest.Pass(time.Hour)
+		apptest.Equal(t, "the row that waited", i.row("behind").Status, managed.Completed)
+	})
+}
