@@ -58,6 +58,18 @@ func TestAnItemThatLeavesDuringItsBatchIsNeverBegun(t *testing.T) {
 	})
 }
 
+func TestAnItemThatItsNeighboursWriteRemovesIsNeverBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, calls := NewStore(t), &List[string]{}
+		Put(t, store, added("a", "a too", "b", "b too")...)
+		Start(t, store, duly.Config{}, Work(Logged(calls, func(ctx context.Context, w *automation.Writer, item Item) error {
+			_, err := w.Raise(ctx, Done(item.ID+" too"), item.Key("other"))
+			return errors.Join(err, finishAsync(ctx, w, item))
+		})))
+		Same(t, "calls", calls.All(), "a", "b")
+	})
+}
+
 func TestGoexitFailsOnlyItsItem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)

@@ -73,7 +73,11 @@ func (l *loop) step(ctx context.Context, turn processor.Turn) processor.Outcome 
 
 // react settles a run of events from the front of records, at least one unless it fails.
 func (l *loop) react(ctx context.Context, turn processor.Turn, records []dcb.Record) processor.Outcome {
-	first, err := l.commandFor(turn, records[0])
+	var first dcb.Command
+	err := processor.Guard(func() (err error) {
+		first, err = l.commandFor(turn, records[0])
+		return err
+	})
 	if err != nil {
 		return l.stall(turn, records[0], err)
 	}
@@ -111,7 +115,7 @@ func (l *loop) commandFor(turn processor.Turn, record dcb.Record) (cmd dcb.Comma
 	if turn.Standing.Skips(record.ID) {
 		return nil, nil
 	}
-	err = processor.Guard(func() error { return l.fold.Apply(&cmd, record) })
+	err = l.fold.Apply(&cmd, record)
 	return cmd, err
 }
 

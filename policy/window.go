@@ -63,15 +63,19 @@ func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb
 // them ended it early.
 func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
 	settled := 0
-	for ; settled < len(records) && len(w.traces) < l.window; settled++ {
-		var err error
-		if settled > 0 {
-			cmd, err = l.commandFor(turn, records[settled])
+	// After a panic the window ends there. The event is then taken alone, and stalls.
+	_ = processor.Guard(func() error {
+		for ; settled < len(records) && len(w.traces) < l.window; settled++ {
+			var err error
+			if settled > 0 {
+				cmd, err = l.commandFor(turn, records[settled])
+			}
+			if err != nil || cmd != nil && !l.decide(ctx, turn, &w, cmd, records[settled], settled) {
+				break
+			}
 		}
-		if err != nil || cmd != nil && !l.decide(ctx, turn, &w, cmd, records[settled], settled) {
-			break
-		}
-	}
+		return nil
+	})
 	if settled > 0 {
 		// The events that passed after the last reaction ride on its request.
 		to := records[settled-1].Position
@@ -86,20 +90,20 @@ func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, r
 }
 
 // decide adds the reaction to the record with the given index, if it can.
-func (l *loop) decide(ctx context.Context, turn processor.Turn, w *window, cmd dcb.Command, record dcb.Record, index int) bool {
+func (l *loop) decide(ctx context.Context, turn processor.Turn, w *window, cmd dcb.Command, record dcb.Record, index int) (added bool) {
 	bookmark := l.bookmark
 	if count := len(w.covers); count > 0 {
 		bookmark = w.chain.Requests[count-1].Bookmark.To
 	}
 	call := l.callFor(turn, record, bookmark)
 	ctx, done := l.trace(ctx, call)
-	var request dcb.AppendRequest
-	err := processor.Guard(func() (err error) {
-		request, err = l.runtime.Executor.Prepare(ctx, cmd, turn.Head, call)
-		return err
-	})
+	defer func() {
+		if !added {
+			done(ops.WorkResult{}) // it is traced again, with its outcome, when taken alone
+		}
+	}()
+	request, err := l.runtime.Executor.Prepare(ctx, cmd, turn.Head, call)
 	if err != nil || !w.chain.Add(request) {
-		done(ops.WorkResult{}) // it is traced again, with its outcome, when taken alone
 		return false
 	}
 	w.covers, w.traces = append(w.covers, index+1), append(w.traces, done)

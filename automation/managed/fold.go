@@ -41,7 +41,11 @@ func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Posi
 
 func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record) (err error) {
 	f.effects = make(map[dcb.Position]effect[V], len(page))
-	var named []string
+	var (
+		named   []string
+		sources []dcb.Record
+		scopes  []dcb.Query
+	)
 	scope, retriesAll := b.scope, false
 	for _, record := range page {
 		if f.owns(record.Envelope) {
@@ -55,8 +59,10 @@ func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record)
 			retriesAll = retriesAll || order.Action == ops.RetryAll
 			continue
 		}
-		effect := f.effectOf(record, scope)
-		f.effects[record.Position] = effect
+		sources, scopes = append(sources, record), append(scopes, scope)
+	}
+	for i, effect := range f.effectsOf(sources, scopes) {
+		f.effects[sources[i].Position] = effect
 		named = append(named, effect.resolved...)
 		for _, item := range effect.collected {
 			named = append(named, item.ref)

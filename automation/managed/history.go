@@ -103,7 +103,7 @@ func (h *history[V]) restoreValues(ctx context.Context, entries ...*entry[V]) er
 		if !found {
 			continue
 		}
-		for _, item := range h.effectOf(record, dcb.All()).collected {
+		for _, item := range h.effectsOf([]dcb.Record{record}, []dcb.Query{dcb.All()})[0].collected {
 			if e := byRef[item.ref]; e != nil && e.unmapped {
 				e.collected, e.unmapped = item, false
 			}

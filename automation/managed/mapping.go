@@ -97,18 +97,32 @@ func (m mappings[V]) query() (dcb.Query, error) {
 	return append(query, more...), errors.Join(err, resolveErr)
 }
 
-// effectOf collects from the record only if the scope selects it.
+// effectsOf maps each record, and collects from it only if its scope selects it.
+func (m mappings[V]) effectsOf(records []dcb.Record, scopes []dcb.Query) []effect[V] {
+	effects := make([]effect[V], 0, len(records))
+	// One guard serves many records, since each costs a goroutine.
+	for len(effects) < len(records) {
+		if err := processor.Guard(func() error {
+			for i := len(effects); i < len(records); i++ {
+				effects = append(effects, m.effectOf(records[i], scopes[i]))
+			}
+			return nil
+		}); err != nil {
+			effects = append(effects, effect[V]{err: err})
+		}
+	}
+	return effects
+}
+
 func (m mappings[V]) effectOf(record dcb.Record, scope dcb.Query) effect[V] {
 	collector, resolver := Collector[V]{Context: m.context}, Resolver{Context: m.context}
-	err := processor.Guard(func() (err error) {
-		if scope.Matches(record.Envelope) {
-			err = m.collect.Apply(&collector, record)
-		}
-		if err != nil || m.resolve == nil {
-			return err
-		}
-		return m.resolve.Apply(&resolver, record)
-	})
+	var err error
+	if scope.Matches(record.Envelope) {
+		err = m.collect.Apply(&collector, record)
+	}
+	if err == nil && m.resolve != nil {
+		err = m.resolve.Apply(&resolver, record)
+	}
 	if err = errors.Join(err, collector.err); err != nil {
 		return effect[V]{err: err}
 	}

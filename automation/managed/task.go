@@ -65,7 +65,7 @@ func (t *task[V]) store(ctx context.Context, o outcome, user dcb.Command) error 
 	}
 	var result dcb.Result
 	err := processor.Guard(func() (err error) {
-		result, err = t.call.Execute(ctx, command.Compound{User: user, System: own}, o.key())
+		result, err = t.call.ExecuteNew(ctx, command.Compound{User: user, System: own}, o.key())
 		return err
 	})
 	switch {

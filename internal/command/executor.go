@@ -40,6 +40,9 @@ type Call struct {
 	Fence    dcb.Fence
 	// Bookmark moves with the outcome, even a duplicate or an empty one.
 	Bookmark *dcb.BookmarkMove
+	// KeyIsNew says that a repeat is rare, and that deciding one does no harm. The
+	// key is then looked up only if the decision has nothing to append.
+	KeyIsNew bool
 }
 
 // With returns the call adjusted by a user's options.
@@ -120,15 +123,22 @@ func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool,
 	}
 	// After the head is pinned: a first attempt that the decision could see is
 	// then always found, and never mistaken for a reason to reject.
-	if e.call.Key != nil {
-		if result, err = e.Store.Lookup(ctx, e.call.Key.String(), e.call.Fingerprint); err != nil {
+	var request dcb.AppendRequest
+	if e.call.KeyIsNew {
+		request, err = e.prepare(ctx, e.command, head, e.call)
+	}
+	if e.call.Key != nil && (err != nil || len(request.Events) == 0) {
+		known, err := e.Store.Lookup(ctx, e.call.Key.String(), e.call.Fingerprint)
+		if err != nil {
 			return dcb.Result{}, false, err
 		}
-		if result.Duplicate {
-			return result, false, e.moveBookmark(ctx)
+		if known.Duplicate {
+			return known, false, e.moveBookmark(ctx)
 		}
 	}
-	request, err := e.prepare(ctx, e.command, head, e.call)
+	if !e.call.KeyIsNew {
+		request, err = e.prepare(ctx, e.command, head, e.call)
+	}
 	if err != nil {
 		return dcb.Result{}, false, err
 	}

@@ -19,6 +19,7 @@ var appendPoller = poll.New(pollInterval)
 type watch struct {
 	mu      sync.Mutex
 	head    dcb.Position
+	rose    time.Time
 	moved   chan struct{} // closed when head rises; nil if nobody asked for it
 	waiters int
 	wanted  chan struct{} // wakes the poller
@@ -38,6 +39,9 @@ func (c *conn) head() (dcb.Position, error) {
 
 // Wait implements [dcb.Store].
 func (l *Log) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error) {
+	if after >= 0 && l.watch.justReached(after+1) {
+		return after + 1, l.admit(ctx)
+	}
 	if head, err := l.Head(ctx); err != nil || head > after {
 		return head, err
 	}
@@ -81,13 +85,21 @@ func (l *Log) pollWhileAwaited(poller *poll.Poller) {
 	}
 }
 
+// justReached reports that the head rose to a position less than a poll ago, so
+// that asking the file again would be sooner than Wait promises.
+func (w *watch) justReached(position dcb.Position) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.head == position && time.Since(w.rose) < pollInterval
+}
+
 func (w *watch) advance(head dcb.Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if head <= w.head {
 		return
 	}
-	w.head = head
+	w.head, w.rose = head, time.Now()
 	if w.moved != nil {
 		close(w.moved)
 		w.moved = nil

@@ -92,6 +92,21 @@ func (f *Feed) Advance(ctx context.Context, target dcb.Position) error {
 	return nil
 }
 
+// Offer spares the feed a read, if it has got as far as these records, which this
+// instance has just appended in one piece. It keeps them.
+func (f *Feed) Offer(ctx context.Context, records []dcb.Record) error {
+	if len(records) == 0 || f.Head() < records[0].Position-1 {
+		return nil
+	}
+	// The feed must never be ahead of the local copy.
+	last := records[len(records)-1].Position
+	_, err := f.store.Wait(ctx, last-1)
+	if err == nil {
+		f.extend(records, last)
+	}
+	return err
+}
+
 // Covered returns how far a forward page of a read up to upTo accounts for the log.
 func Covered(page dcb.Page, upTo dcb.Position) dcb.Position {
 	if page.More && len(page.Records) > 0 {
@@ -105,6 +120,7 @@ func Covered(page dcb.Page, upTo dcb.Position) dcb.Position {
 func (f *Feed) leap(head dcb.Position) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	head = max(head, f.head)
 	f.base, f.head, f.tail, f.bytes = head, head, nil, 0
 	for _, s := range f.all {
 		s.match(head)
@@ -114,6 +130,10 @@ func (f *Feed) leap(head dcb.Position) {
 func (f *Feed) extend(records []dcb.Record, head dcb.Position) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// An offer and a read may bring the same records.
+	for len(records) > 0 && records[0].Position <= f.head {
+		records = records[1:]
+	}
 	for i := range records {
 		record := &records[i]
 		f.bytes += len(record.Data)
@@ -125,7 +145,7 @@ func (f *Feed) extend(records []dcb.Record, head dcb.Position) {
 			}
 		}
 	}
-	f.tail, f.head = append(f.tail, records...), head
+	f.tail, f.head = append(f.tail, records...), max(head, f.head)
 	if len(f.tail) > tailRecords || f.bytes > tailBytes {
 		f.trim()
 	}

@@ -47,7 +47,7 @@ type tracedCall struct {
 func (l *Loop[K, V]) start(ctx context.Context, turn processor.Turn, picked *claim[K, V]) {
 	l.inline.started++
 	b := &batch[K, V]{claim: picked, loop: l, turn: turn, number: l.inline.started, began: time.Now()}
-	b.out = outbox{ctx: ctx, executor: l.runtime.Executor}
+	b.out = outbox{ctx: ctx, executor: l.runtime.Executor, keeps: len(picked.items) > 1}
 	b.since.Store(l.runtime.Now().UnixNano())
 	l.flight.add(b)
 	b.unwatch = b.watch(ctx)
@@ -121,6 +121,12 @@ func (b *batch[K, V]) admit(index int) (withdrawn bool, err error) {
 	if index == 0 && l.config.Rate.Calls == 0 || b.nodes == nil {
 		return false, nil
 	}
+	for _, events := range b.out.stored {
+		if err := l.runtime.Feed.Offer(b.out.ctx, events); err != nil {
+			return false, err
+		}
+	}
+	b.out.stored = b.out.stored[:0]
 	return l.config.List.withdrawn(b.out.ctx, &b.items[index], l.runtime.Seen(), l.runtime.Now())
 }
 

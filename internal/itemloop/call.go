@@ -88,11 +88,20 @@ func (w *Call) RaiseAsync(ctx context.Context, event dcb.Payload, key idempotenc
 }
 
 // Execute runs a command under a key, and decides it again after a conflict.
-func (w *Call) Execute(ctx context.Context, cmd dcb.Command, key idempotency.Key, options ...dcb.Option) (result dcb.Result, err error) {
+func (w *Call) Execute(ctx context.Context, cmd dcb.Command, key idempotency.Key, options ...dcb.Option) (dcb.Result, error) {
+	return w.execute(ctx, cmd, w.keyed(key).With(options))
+}
+
+// ExecuteNew is Execute with [command.Call.KeyIsNew].
+func (w *Call) ExecuteNew(ctx context.Context, cmd dcb.Command, key idempotency.Key) (dcb.Result, error) {
+	call := w.keyed(key)
+	call.KeyIsNew = true
+	return w.execute(ctx, cmd, call)
+}
+
+func (w *Call) execute(ctx context.Context, cmd dcb.Command, call command.Call) (result dcb.Result, err error) {
 	err = w.write(func() error {
-		result, err = w.out.now(func() (dcb.Result, error) {
-			return w.out.executor.Execute(ctx, cmd, w.keyed(key).With(options))
-		})
+		result, err = w.out.now(func() (dcb.Result, error) { return w.out.executor.Execute(ctx, cmd, call) })
 		return err
 	})
 	return result, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
@@ -27,6 +28,9 @@ type outbox struct {
 
 	// wrote is the last position that the batch's writes account for.
 	wrote dcb.Position
+	// stored holds the events of each new result since they were last taken, if keeps is set.
+	stored [][]dcb.Record
+	keeps  bool
 	// fenced is set once a write has shown that the lease is gone.
 	fenced error
 }
@@ -86,6 +90,14 @@ func (o *outbox) note(err error, results ...dcb.Result) {
 	for _, result := range results {
 		if len(result.Events) > 0 {
 			o.wrote = max(o.wrote, result.Position)
+		}
+		// A chain is read faster than it is copied.
+		if o.keeps && len(results) == 1 && command.Stored(result) > 0 {
+			events := slices.Clone(result.Events) // the result is the handler's
+			for i := range events {
+				events[i].Tags, events[i].Data = slices.Clone(events[i].Tags), slices.Clone(events[i].Data)
+			}
+			o.stored = append(o.stored, events)
 		}
 	}
 }

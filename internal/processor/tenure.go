@@ -123,21 +123,33 @@ func (w *Worker) lead() time.Duration {
 		helpers.Go(func() { w.report(ctx, lease, changed) })
 		changed <- struct{}{}
 	}
-	for w.runtime.stopping.Err() == nil {
+	var pause time.Duration
+	// One guard serves many steps, since each costs a goroutine and its stack.
+	for {
+		err := Guard(func() error { pause = w.steps(ctx, changed); return nil })
+		if err == nil {
+			break
+		}
+		outcome := w.panicked(err)
+		signal(changed)
+		w.rest(ctx, outcome)
+	}
+	if w.runtime.stopping.Err() == nil {
+		cancel() // the lease is gone, or going
+	}
+	w.drain(ctx)
+	return pause
+}
+
+func (w *Worker) steps(ctx context.Context, changed chan<- struct{}) time.Duration {
+	for w.runtime.stopping.Err() == nil && ctx.Err() == nil {
 		outcome := w.step(ctx, w.Spec.Step)
 		if outcome.Resigned {
-			if w.runtime.stopping.Err() == nil {
-				cancel() // the lease is gone, or going
-			}
-			w.drain(ctx)
 			return outcome.Delay
 		}
 		signal(changed)
-		if w.rest(ctx, outcome); ctx.Err() != nil {
-			break
-		}
+		w.rest(ctx, outcome)
 	}
-	w.drain(ctx)
 	return 0
 }
 

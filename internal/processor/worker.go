@@ -84,7 +84,10 @@ func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn
 		}
 	}
 	w.tenure.inline = true
-	outcome := w.step(ctx, step)
+	var outcome Outcome
+	if err := Guard(func() error { outcome = w.step(ctx, step); return nil }); err != nil {
+		return w.panicked(err)
+	}
 	if outcome.Resigned {
 		w.drain(ctx)
 		w.Resign()
@@ -119,9 +122,7 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 		outcome = *w.tenure.unsaidStop
 	default:
 		w.tenure.instructed, w.tenure.stepped = turn.Standing.Latest, true
-		if err := Guard(func() error { outcome = step(ctx, turn); return nil }); err != nil {
-			outcome, w.tenure.stepped = turn.Fail(err), false
-		}
+		outcome = step(ctx, turn)
 	}
 	// Neither shutdown nor a lost lease is a failure of the processor.
 	if ctx.Err() != nil || errors.Is(outcome.Err, ErrStopping) {
@@ -134,6 +135,14 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 	if outcome.Stop {
 		return w.stopItself(ctx, outcome)
 	}
+	return outcome
+}
+
+// panicked ends a step that did not return. The next begins afresh.
+func (w *Worker) panicked(err error) Outcome {
+	outcome := Turn{Failures: w.tenure.failures}.Fail(err)
+	w.tenure.stepped = false
+	w.record(outcome, 0)
 	return outcome
 }
 

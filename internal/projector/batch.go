@@ -68,14 +68,11 @@ func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, standing *proces
 	if len(records) == 0 {
 		return nil
 	}
-	if !d.owned {
-		if err := processor.Guard(func() error { d.state = p.clone(&d.state); return nil }); err != nil {
-			return fmt.Errorf("clone the state: %w", err)
-		}
-		d.owned = true
-	}
 	var at *dcb.Record
 	err := processor.Guard(func() error {
+		if !d.owned {
+			d.state, d.owned = p.clone(&d.state), true
+		}
 		for i := range records {
 			if at = &records[i]; standing.Skips(at.ID) {
 				d.skipped = append(d.skipped, at.ID)
@@ -90,6 +87,9 @@ func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, standing *proces
 	})
 	if err == nil {
 		return nil
+	}
+	if at == nil {
+		return fmt.Errorf("clone the state: %w", err)
 	}
 	if _, named := errors.AsType[*dcb.DecodeError](err); !named {
 		err = fmt.Errorf("event %s (%q, position %d): %w", at.ID, at.Type, at.Position, err)
