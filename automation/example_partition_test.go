@@ -10,7 +10,7 @@ import (
 	"github.com/duly-go/duly/internal/apptest"
 )
 
-// Two automations work in parallel, each through its own share of the orders.
+// Two automations, which a cluster may place on different nodes, each take a share of the orders.
 func ExamplePartition() {
 	const shares = 2
 	paid := make(chan string)

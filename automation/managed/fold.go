@@ -177,7 +177,7 @@ func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
 		return
 	}
 	e := *old
-	e.progress, e.status = &o.progress, o.status()
+	e.progress, e.status = new(o.progress), o.status()
 	// The answer of a running call wins over a cancel, and so does its command.
 	if o.Answer != nil || o.kind == itemAttempted && o.Calls == 0 {
 		b.cancelling.Delete(o.Ref)

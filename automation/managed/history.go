@@ -81,7 +81,7 @@ func closedEntry[V any](record dcb.Record) (*entry[V], error) {
 func entryOf[V any](o outcome, position dcb.Position) *entry[V] {
 	return &entry[V]{
 		collected: collected[V]{id: o.Ref, ref: o.Ref}, unmapped: true, origin: o.Origin,
-		progress: &o.progress, status: o.status(), maxAttempts: o.MaxAttempts, position: position,
+		progress: new(o.progress), status: o.status(), maxAttempts: o.MaxAttempts, position: position,
 	}
 }
 

@@ -79,7 +79,7 @@ func (r *runner[V]) acceptCancel(ctx context.Context, order ops.Instruction) err
 		}
 	}
 	// If an attempt has just begun, its outcome has taken this one's key.
-	o := r.cancellation(e, cancelledBy(order))
+	o := l.cancellation(e, cancelledBy(order))
 	_, err = l.runtime.Execute(ctx, command.Compound{System: recording(o)}, l.callFor(e, o))
 	return err
 }
@@ -88,15 +88,18 @@ func cancelledBy(order ops.Instruction) string {
 	return fmt.Sprintf("cancelled by %.200s: %.800s", order.By, order.Reason)
 }
 
-// cancellation returns the outcome that cancels an item. To a build that knows no
-// cancel, it is abandoned.
-func (r *runner[V]) cancellation(e *entry[V], reason string) outcome {
-	last := *e.progress
-	if e.status == Processing && last.Calls > 0 {
+// cancelled returns the progress that an item is abandoned with when it is
+// cancelled. To a build that knows no cancel, it is just abandoned.
+func cancelled(last progress, reason string) progress {
+	if last.Calls > 0 {
 		reason += "; its last call was cut short, and may have taken effect"
 	}
 	last.Cancelled, last.LastError, last.Calls, last.DueAt = true, reason, 0, time.Time{}
-	return r.ledger.outcomeOf(itemAbandoned, e, last)
+	return last
+}
+
+func (l *ledger[V]) cancellation(e *entry[V], reason string) outcome {
+	return l.outcomeOf(itemAbandoned, e, cancelled(*e.progress, reason))
 }
 
 // obey applies an instruction to the board.

@@ -84,7 +84,7 @@ func (r *runner[V]) closings(b *board[V]) func(yield func(*entry[V], outcome) bo
 	return func(yield func(*entry[V], outcome) bool) {
 		for ref, reason := range b.cancelling.All() {
 			// A call that is running, or whose answer is not stored yet, has the last word.
-			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.cancellation(e, reason)) {
+			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.ledger.cancellation(e, reason)) {
 				return
 			}
 		}
@@ -110,7 +110,7 @@ func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item ticket
 	var err error
 	switch {
 	case cancelling != "" && !r.plan.unsaved.has(item.ID):
-		err = t.store(ctx, r.cancellation(e, cancelling), nil)
+		err = t.cancel(ctx, *e.progress, cancelling)
 	case t.exhausted():
 		err = t.abandon(ctx)
 	default:

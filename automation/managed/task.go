@@ -54,28 +54,28 @@ func recording(o outcome) ownCommand { return ownCommand{name: "RecordOutcome", 
 
 // record stores an outcome, in one transaction with the user's command if there is one.
 func (t *task[V]) record(ctx context.Context, kind string, next progress, user dcb.Command) error {
-	return t.store(ctx, t.ledger.outcomeOf(kind, &t.entry, next), user)
+	// All of it runs on the guard's goroutine, which keeps the stack of a waiting call small.
+	return classify(ctx, processor.Guard(func() error {
+		o := t.ledger.outcomeOf(kind, &t.entry, next)
+		own := recording(o)
+		// Anything else that closes an item is an outcome, and takes this one's key.
+		if user != nil && t.plan.resolve != nil {
+			own.check = t.stillOpen
+		}
+		result, err := t.call.ExecuteNew(ctx, command.Compound{User: user, System: own}, o.key())
+		switch {
+		case err != nil:
+			return err
+		case result.Duplicate:
+			return errOvertaken
+		}
+		t.entry.progress, t.entry.status = new(o.progress), o.status()
+		return nil
+	}))
 }
 
-func (t *task[V]) store(ctx context.Context, o outcome, user dcb.Command) error {
-	own := recording(o)
-	// Anything else that closes an item is an outcome, and takes this one's key.
-	if user != nil && t.plan.resolve != nil {
-		own.check = t.stillOpen
-	}
-	var result dcb.Result
-	err := processor.Guard(func() (err error) {
-		result, err = t.call.ExecuteNew(ctx, command.Compound{User: user, System: own}, o.key())
-		return err
-	})
-	switch {
-	case err != nil:
-		return classify(ctx, err)
-	case result.Duplicate:
-		return errOvertaken
-	}
-	t.entry.progress, t.entry.status = &o.progress, o.status()
-	return nil
+func (t *task[V]) cancel(ctx context.Context, last progress, reason string) error {
+	return t.record(ctx, itemAbandoned, cancelled(last, reason), nil)
 }
 
 // stillOpen keeps a command from being decided on a log that has resolved its item.
@@ -95,9 +95,7 @@ func (t *task[V]) stillOpen(ctx context.Context) error {
 func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error {
 	if reason := t.ledger.cancelReason(ctx, t.entry.ref); reason != "" && attempt.Answer == nil {
 		attempt.Calls = 0
-		e := t.entry
-		e.progress = &attempt
-		return t.store(ctx, t.cancellation(&e, reason+"; its last call ended with: "+clip(cause)), nil)
+		return t.cancel(ctx, attempt, reason+"; its last call ended with: "+clip(cause))
 	}
 	if later, ok := errors.AsType[notBefore](cause); ok {
 		if now := t.now(); !later.time.After(now) {
