@@ -213,7 +213,7 @@ linters:
     rules:
       # The loops' tests read as scenarios by importing their fixture with a dot.
       - path: _test\.go
-        source: '\. "github.com/duly-go/duly/internal/apptest"'
+        source: '\. "github.com/duly-go/duly/internal/testsupport/apptest"'
         linters: [revive, staticcheck]
 
 formatters:

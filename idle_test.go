@@ -14,7 +14,7 @@ import (
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/dcb/sqlite"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 // BenchmarkIdle reports the CPU time of apps that have nothing to do. A standby

@@ -7,7 +7,7 @@ import (
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 // Two automations, which a cluster may place on different nodes, each take a share of the orders.

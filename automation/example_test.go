@@ -8,7 +8,7 @@ import (
 
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 type (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func finishAsync(ctx context.Context, w *automation.Writer, item Item) error {

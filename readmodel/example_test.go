@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/readmodel"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing/synctest"
 
 	"github.com/duly-go/duly"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/automation/managed"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func TestABackoffThatPanicsGivesWayToTheDefault(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func answering[A any]() managed.Translation[string, A] {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/leader/cluster"
 	"github.com/duly-go/duly/policy"
 )

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb/sqlite"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/leader/cluster"
 	"github.com/duly-go/duly/ops"
 )

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func TestATableAlignsOtherScriptsAndSpellsOutControls(t *testing.T) {

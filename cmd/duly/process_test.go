@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 const asProgram = "DULY_TEST_AS_PROGRAM"

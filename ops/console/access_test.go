@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 
 	"github.com/duly-go/duly"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/ops/console"
 )

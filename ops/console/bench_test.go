@@ -11,8 +11,8 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/dcb/sqlite"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
 

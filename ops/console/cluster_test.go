@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/leader/cluster"
 	"github.com/duly-go/duly/ops"
 )

@@ -13,8 +13,8 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func record(eventType, data string, tags ...dcb.Tag) dcb.Record {

@@ -8,7 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops/console"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func TestReadyFailsWhileAnotherWriterHangs(t *testing.T) {

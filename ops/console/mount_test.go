@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 func TestItWorksWhereverItIsMounted(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/readmodel/sqlmodel"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb/sqlite"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/readmodel/sqlmodel"
 )
 

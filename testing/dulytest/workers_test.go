@@ -12,7 +12,7 @@ import (
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/apptest"
+	"github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/testing/dulytest"
 )

@@ -16,7 +16,7 @@ import (
 	shop "github.com/duly-go/duly/examples/shop/domain"
 	"github.com/duly-go/duly/examples/shop/orders"
 	"github.com/duly-go/duly/idempotency"
-	"github.com/duly-go/duly/internal/torture"
+	"github.com/duly-go/duly/internal/testsupport/torture"
 	"github.com/duly-go/duly/leader/cluster"
 	"github.com/duly-go/duly/ops"
 	"github.com/duly-go/duly/readmodel"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/torture"
+	"github.com/duly-go/duly/internal/testsupport/torture"
 )
 
 // A witness writes each append's fence into its events, so that the log shows a

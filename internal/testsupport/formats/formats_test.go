@@ -18,9 +18,9 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
-	. "github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/eventfile"
 	"github.com/duly-go/duly/internal/eventlog"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
 

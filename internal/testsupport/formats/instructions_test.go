@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/duly-go/duly/examples/shop/domain"
 	"github.com/duly-go/duly/examples/shop/geocoding"
 	"github.com/duly-go/duly/examples/shop/payment"
-	"github.com/duly-go/duly/internal/torture"
+	"github.com/duly-go/duly/internal/testsupport/torture"
 )
 
 // outside is the adapter for every port of the bank and the shop.

@@ -10,7 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/readmodel/sqlmodel"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 // One chore is deferred before the list collects such events, and one after.

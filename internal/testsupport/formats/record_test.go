@@ -12,8 +12,8 @@ import (
 
 	"github.com/duly-go/duly/automation"
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
 	"github.com/duly-go/duly/internal/eventfile"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/leader/cluster"
 )
 

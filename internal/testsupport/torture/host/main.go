@@ -21,7 +21,7 @@ import (
 	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/examples/banking/bank"
 	"github.com/duly-go/duly/examples/shop/shop"
-	"github.com/duly-go/duly/internal/torture"
+	"github.com/duly-go/duly/internal/testsupport/torture"
 	"github.com/duly-go/duly/leader/cluster"
 )
 

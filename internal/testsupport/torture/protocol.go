@@ -2,9 +2,9 @@
 // on one file and on three nodes, under a seeded series of faults. Afterwards it
 // holds the log against what the clients were told and what the outside world saw.
 //
-//	go test ./internal/torture                                   # every kind of fault, briefly
-//	go test ./internal/torture -v -timeout 1h -faults 500 -seed 7  # 500 on each topology
-//	go test ./internal/torture -run Torture/file -plant no-key   # must fail
+//	go test ./internal/testsupport/torture                                   # every kind of fault, briefly
+//	go test ./internal/testsupport/torture -v -timeout 1h -faults 500 -seed 7  # 500 on each topology
+//	go test ./internal/testsupport/torture -run Torture/file -plant no-key   # must fail
 //
 // The seed fixes the kinds of fault, their order and their length. It cannot fix
 // how the processes are scheduled, so a replay makes a failure likely, not certain.

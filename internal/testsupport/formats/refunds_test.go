@@ -7,7 +7,7 @@ import (
 
 	"github.com/duly-go/duly/automation/managed"
 	"github.com/duly-go/duly/dcb"
-	. "github.com/duly-go/duly/internal/apptest"
+	. "github.com/duly-go/duly/internal/testsupport/apptest"
 )
 
 // The bank answers for all three refunds at noon, but none can be booked that day.
