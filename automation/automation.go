@@ -18,7 +18,7 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 // A FailureAction says what a failed item costs the rest of the list. All three
 // try the item again, unless an event has taken it off the list.
@@ -40,7 +40,7 @@ const (
 // holds its lease: one at a time and in the list's order, unless it has Workers.
 // Set its fields before the app is built.
 type Automation[K ID, V any] struct {
-	seam
+	declaration
 	// OnFailure decides what an error or a panic of the handler costs. It may write
 	// events first, such as a deferral or a dead letter. If it is nil or fails
 	// itself, the action is [RetryItem].
@@ -77,7 +77,7 @@ type Automation[K ID, V any] struct {
 // its lease and its instructions.
 func New[K ID, V any](name string, list TodoList[K, V], handle func(ctx context.Context, w *Writer, item Item[K, V]) error) *Automation[K, V] {
 	a := &Automation[K, V]{name: name, list: list, handle: handle}
-	a.seam = processor.NewSeam(a.register)
+	a.declaration = processor.Declare(a.register)
 	return a
 }
 

@@ -13,7 +13,7 @@ import (
 // A QueueList is the ready-made [TodoList]: a publishing read model over a
 // [Queue]. It belongs to one app at a time. Embed it to filter what is due.
 type QueueList[K ID, V any] struct {
-	seam
+	declaration
 	// Snapshots, if set before the app is built, spare it most of the replay.
 	Snapshots readmodel.Snapshots
 
@@ -43,7 +43,7 @@ func queueIn[K ID, V any, S holdsQueue[K, V]](state *S) *Queue[K, V] {
 // give that struct a Clone method.
 func NewTodoList[S holdsQueue[K, V], K ID, V any](name string, fold *dcb.Fold[S]) *QueueList[K, V] {
 	list := &QueueList[K, V]{name: name}
-	list.seam = processor.NewSeam(func(r *processor.Registry) {
+	list.declaration = processor.Declare(func(r *processor.Registry) {
 		var cause dcb.Envelope // one batch folds at a time
 		source := projector.Source[S]{Name: name, Apply: func(state *S, record dcb.Record) error {
 			q := queueIn[K, V](state)

@@ -42,28 +42,28 @@ type loop struct {
 }
 
 // step makes at most one commit.
-func (l *loop) step(ctx context.Context, turn processor.Turn) processor.Outcome {
-	if turn.Fresh || !l.knowsBookmark {
+func (l *loop) step(ctx context.Context, input processor.StepInput) processor.Outcome {
+	if input.Fresh || !l.knowsBookmark {
 		l.knowsBookmark = false
 		bookmark, err := l.runtime.Bookmark(ctx, l.name)
 		if err != nil {
-			return turn.Fail(err)
+			return input.Fail(err)
 		}
 		l.bookmark, l.cursor, l.knowsBookmark, l.window = bookmark, max(bookmark, 0), true, 1
 	}
-	page, err := l.events.Read(ctx, l.cursor, turn.Head, max(l.window, minPage))
+	page, err := l.events.Read(ctx, l.cursor, input.Head, max(l.window, minPage))
 	if err != nil {
-		return turn.Fail(err)
+		return input.Fail(err)
 	}
 	var outcome processor.Outcome
 	if len(page.Records) > 0 {
-		outcome = l.react(ctx, turn, page.Records)
+		outcome = l.react(ctx, input, page.Records)
 	}
 	if outcome.Err == nil && outcome.Read == len(page.Records) && !page.More {
-		l.cursor, outcome.Delay = max(l.cursor, turn.Head), idleInterval
+		l.cursor, outcome.Delay = max(l.cursor, input.Head), idleInterval
 		if outcome.Read == 0 && l.cursor-l.bookmark > maxBookmarkLag {
-			if err := l.pass(ctx, turn, l.cursor); err != nil {
-				return turn.Fail(err)
+			if err := l.pass(ctx, input, l.cursor); err != nil {
+				return input.Fail(err)
 			}
 		}
 	}
@@ -72,55 +72,55 @@ func (l *loop) step(ctx context.Context, turn processor.Turn) processor.Outcome 
 }
 
 // react settles a run of events from the front of records, at least one unless it fails.
-func (l *loop) react(ctx context.Context, turn processor.Turn, records []dcb.Record) processor.Outcome {
+func (l *loop) react(ctx context.Context, input processor.StepInput, records []dcb.Record) processor.Outcome {
 	var first dcb.Command
 	err := processor.Guard(func() (err error) {
-		first, err = l.commandFor(turn, records[0])
+		first, err = l.commandFor(input, records[0])
 		return err
 	})
 	if err != nil {
-		return l.stall(turn, records[0], err)
+		return l.stall(input, records[0], err)
 	}
 	if first == nil || l.window > 1 && len(records) > 1 {
-		if outcome := l.reactTogether(ctx, turn, first, records); outcome.Read > 0 || outcome.Err != nil {
+		if outcome := l.reactTogether(ctx, input, first, records); outcome.Read > 0 || outcome.Err != nil {
 			return outcome
 		}
 	}
 	if first == nil {
 		// Its bookmark rode on a later reaction, which met a conflict.
-		return l.passAlone(ctx, turn, records[0])
+		return l.passAlone(ctx, input, records[0])
 	}
-	return l.reactAlone(ctx, turn, first, records[0])
+	return l.reactAlone(ctx, input, first, records[0])
 }
 
-func (l *loop) passAlone(ctx context.Context, turn processor.Turn, record dcb.Record) processor.Outcome {
-	if err := l.pass(ctx, turn, record.Position); err != nil {
-		return turn.Fail(err)
+func (l *loop) passAlone(ctx context.Context, input processor.StepInput, record dcb.Record) processor.Outcome {
+	if err := l.pass(ctx, input, record.Position); err != nil {
+		return input.Fail(err)
 	}
-	l.reportSkips(turn, record)
+	l.reportSkips(input, record)
 	return processor.Outcome{Read: 1}
 }
 
 // reportSkips announces those of the settled records that an operator skipped.
-func (l *loop) reportSkips(turn processor.Turn, settled ...dcb.Record) {
+func (l *loop) reportSkips(input processor.StepInput, settled ...dcb.Record) {
 	for _, record := range settled {
-		if turn.Standing.Skips(record.ID) {
+		if input.Instructions.Skips(record.ID) {
 			l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID})
 		}
 	}
 }
 
 // commandFor returns nil for an event that passes, or that an operator skipped.
-func (l *loop) commandFor(turn processor.Turn, record dcb.Record) (cmd dcb.Command, err error) {
-	if turn.Standing.Skips(record.ID) {
+func (l *loop) commandFor(input processor.StepInput, record dcb.Record) (cmd dcb.Command, err error) {
+	if input.Instructions.Skips(record.ID) {
 		return nil, nil
 	}
 	err = l.fold.Apply(&cmd, record)
 	return cmd, err
 }
 
-func (l *loop) reactAlone(ctx context.Context, turn processor.Turn, cmd dcb.Command, record dcb.Record) processor.Outcome {
-	call := l.callFor(turn, record, l.bookmark)
+func (l *loop) reactAlone(ctx context.Context, input processor.StepInput, cmd dcb.Command, record dcb.Record) processor.Outcome {
+	call := l.callFor(input, record, l.bookmark)
 	traced, done := l.trace(ctx, call)
 	err := processor.Guard(func() error {
 		_, err := l.runtime.Executor.Execute(traced, cmd, call)
@@ -132,21 +132,21 @@ func (l *loop) reactAlone(ctx context.Context, turn processor.Turn, cmd dcb.Comm
 		l.bookmark, l.cursor, l.window = record.Position, record.Position, max(l.window, 2)
 		return processor.Outcome{Read: 1, Handled: 1}
 	case errors.Is(err, dcb.ErrRejected) && l.config.OnRejection == Skip:
-		if err := l.pass(ctx, turn, record.Position); err != nil {
-			return turn.Fail(err)
+		if err := l.pass(ctx, input, record.Position); err != nil {
+			return input.Fail(err)
 		}
 		l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID, Rejection: err})
 		return processor.Outcome{Read: 1}
 	}
-	return l.stall(turn, record, err)
+	return l.stall(input, record, err)
 }
 
-func (l *loop) callFor(turn processor.Turn, record dcb.Record, bookmark dcb.Position) command.Call {
+func (l *loop) callFor(input processor.StepInput, record dcb.Record, bookmark dcb.Position) command.Call {
 	key := idempotency.NewKey("policy", l.name).At(string(record.ID))
 	return command.Call{
 		Options:  dcb.Options{Key: &key, Actor: l.name, Channel: string(ops.Policy), CorrelationID: dcb.Correlation.ID(record.Envelope)},
 		CausedBy: record.ID,
-		Fence:    turn.Fence,
+		Fence:    input.Fence,
 		Bookmark: &dcb.BookmarkMove{Name: l.name, From: bookmark, To: record.Position},
 	}
 }
@@ -156,9 +156,9 @@ func (l *loop) trace(ctx context.Context, call command.Call) (context.Context, f
 }
 
 // pass moves the bookmark without an event.
-func (l *loop) pass(ctx context.Context, turn processor.Turn, to dcb.Position) error {
+func (l *loop) pass(ctx context.Context, input processor.StepInput, to dcb.Position) error {
 	move := dcb.BookmarkMove{Name: l.name, From: l.bookmark, To: to}
-	if _, err := l.runtime.Store.Append(ctx, dcb.AppendRequest{Bookmark: &move, Fence: turn.Fence}); err != nil {
+	if _, err := l.runtime.Store.Append(ctx, dcb.AppendRequest{Bookmark: &move, Fence: input.Fence}); err != nil {
 		l.knowsBookmark = false
 		return fmt.Errorf("move the bookmark: %w", err)
 	}
@@ -166,15 +166,15 @@ func (l *loop) pass(ctx context.Context, turn processor.Turn, to dcb.Position) e
 	return nil
 }
 
-func (l *loop) stall(turn processor.Turn, record dcb.Record, err error) processor.Outcome {
+func (l *loop) stall(input processor.StepInput, record dcb.Record, err error) processor.Outcome {
 	l.knowsBookmark = false // the failure may have been a commit that landed
 	if errors.Is(err, dcb.ErrUnavailable) || errors.Is(err, dcb.ErrOutcomeUnknown) ||
 		errors.Is(err, dcb.ErrBookmarkMoved) || errors.Is(err, dcb.ErrClosed) {
 		// Not the event's fault, so no operator should be invited to skip it.
-		return turn.Fail(err)
+		return input.Fail(err)
 	}
 	_, unreadable := errors.AsType[*dcb.DecodeError](err)
-	failures := turn.Failures + 1
+	failures := input.Failures + 1
 	return processor.Outcome{
 		Read: 1, Failed: 1, Failures: failures, StalledOn: record.ID, Stop: unreadable,
 		Err:   fmt.Errorf("react to event %s (%q, position %d): %w", record.ID, record.Type, record.Position, err),

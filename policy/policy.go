@@ -16,7 +16,7 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 // Start says where a policy begins when it is first deployed. After that it
 // resumes from its bookmark, whatever this says.
@@ -65,7 +65,7 @@ func On[E dcb.Payload](react func(event dcb.Event[E]) dcb.Command) Reaction {
 // A Policy is a named set of reactions. It holds no state, so one value may
 // serve any number of apps.
 type Policy struct {
-	seam
+	declaration
 }
 
 // New makes a policy, with one reaction for each type of event. The name keys
@@ -81,7 +81,7 @@ func New(name string, config Config, reactions ...Reaction) *Policy {
 		handlers[i] = reaction.handler
 	}
 	fold := dcb.NewFold(handlers...)
-	return &Policy{processor.NewSeam(func(r *processor.Registry) {
+	return &Policy{processor.Declare(func(r *processor.Registry) {
 		query, err := fold.Query()
 		r.CheckQuery(ops.Policy, name, query, err)
 		config.check(r, name)

@@ -246,13 +246,13 @@ func TestAReElectedLeaderResumesFromTheStoredBookmark(t *testing.T) {
 			return finish("empty")
 		}))
 		a, b := Start(t, store, duly.Config{Instance: "a"}, p), Start(t, store, duly.Config{Instance: "b"}, p)
-		for _, turn := range []struct {
+		for _, input := range []struct {
 			app *App
 			job string
 		}{{a, "by a"}, {b, "by b"}, {a, "by a again"}} {
-			Equal(t, turn.job+": leads", turn.app.Status("Finish").Leader, true)
-			turn.app.Raise(Added{Job: turn.job})
-			turn.app.Tell(ops.Instruction{Action: ops.HandOver, Processor: "Finish"})
+			Equal(t, input.job+": leads", input.app.Status("Finish").Leader, true)
+			input.app.Raise(Added{Job: input.job})
+			input.app.Tell(ops.Instruction{Action: ops.HandOver, Processor: "Finish"})
 			Pass(4 * time.Second)
 		}
 		Same(t, "reactions", reactions.All(), "by a", "by b", "by a again")

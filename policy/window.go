@@ -28,8 +28,8 @@ type window struct {
 }
 
 // reactTogether settles a run of events in one commit. It may settle none.
-func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb.Command, records []dcb.Record) processor.Outcome {
-	w, whole := l.plan(ctx, turn, first, records)
+func (l *loop) reactTogether(ctx context.Context, input processor.StepInput, first dcb.Command, records []dcb.Record) processor.Outcome {
+	w, whole := l.plan(ctx, input, first, records)
 	var (
 		results []dcb.Result
 		err     error
@@ -44,7 +44,7 @@ func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb
 		l.bookmark = records[outcome.Read-1].Position
 		l.cursor = l.bookmark
 	}
-	l.reportSkips(turn, records[:outcome.Read]...)
+	l.reportSkips(input, records[:outcome.Read]...)
 	switch {
 	case err == nil && whole:
 		l.window = min(4*l.window, maxWindow)
@@ -52,7 +52,7 @@ func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb
 		l.window = 1
 	default:
 		l.knowsBookmark = false
-		fault := turn.Fail(err)
+		fault := input.Fail(err)
 		fault.Read, fault.Handled = outcome.Read, outcome.Handled
 		return fault
 	}
@@ -61,16 +61,16 @@ func (l *loop) reactTogether(ctx context.Context, turn processor.Turn, first dcb
 
 // plan decides as many reactions as the window holds. whole is false if one of
 // them ended it early.
-func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
+func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
 	settled := 0
 	// After a panic the window ends there. The event is then taken alone, and stalls.
 	_ = processor.Guard(func() error {
 		for ; settled < len(records) && len(w.traces) < l.window; settled++ {
 			var err error
 			if settled > 0 {
-				cmd, err = l.commandFor(turn, records[settled])
+				cmd, err = l.commandFor(input, records[settled])
 			}
-			if err != nil || cmd != nil && !l.decide(ctx, turn, &w, cmd, records[settled], settled) {
+			if err != nil || cmd != nil && !l.decide(ctx, input, &w, cmd, records[settled], settled) {
 				break
 			}
 		}
@@ -80,7 +80,7 @@ func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, r
 		// The events that passed after the last reaction ride on its request.
 		to := records[settled-1].Position
 		if len(w.covers) == 0 {
-			w.chain.Add(dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: l.name, From: l.bookmark}, Fence: turn.Fence})
+			w.chain.Add(dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: l.name, From: l.bookmark}, Fence: input.Fence})
 			w.covers = append(w.covers, 0)
 		}
 		last := len(w.covers) - 1
@@ -90,19 +90,19 @@ func (l *loop) plan(ctx context.Context, turn processor.Turn, cmd dcb.Command, r
 }
 
 // decide adds the reaction to the record with the given index, if it can.
-func (l *loop) decide(ctx context.Context, turn processor.Turn, w *window, cmd dcb.Command, record dcb.Record, index int) (added bool) {
+func (l *loop) decide(ctx context.Context, input processor.StepInput, w *window, cmd dcb.Command, record dcb.Record, index int) (added bool) {
 	bookmark := l.bookmark
 	if count := len(w.covers); count > 0 {
 		bookmark = w.chain.Requests[count-1].Bookmark.To
 	}
-	call := l.callFor(turn, record, bookmark)
+	call := l.callFor(input, record, bookmark)
 	ctx, done := l.trace(ctx, call)
 	defer func() {
 		if !added {
 			done(ops.WorkResult{}) // it is traced again, with its outcome, when taken alone
 		}
 	}()
-	request, err := l.runtime.Executor.Prepare(ctx, cmd, turn.Head, call)
+	request, err := l.runtime.Executor.Prepare(ctx, cmd, input.Head, call)
 	if err != nil || !w.chain.Add(request) {
 		return false
 	}

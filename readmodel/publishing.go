@@ -10,7 +10,7 @@ import (
 	"github.com/duly-go/duly/internal/projector"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 // Publishing is an in-memory read model. It folds a batch of events into a
 // private draft and then publishes state and position together, so a state that
@@ -22,7 +22,7 @@ type seam = processor.Seam
 // A batch that fails publishes nothing and is retried; an operator may skip its
 // event. A Publishing belongs to one app at a time.
 type Publishing[S any] struct {
-	seam
+	declaration
 	// BatchSize bounds the events folded between two publications while the model
 	// catches up. The default is 50,000. Set it before the app is built.
 	BatchSize int
@@ -55,7 +55,7 @@ type bound[S any] struct {
 // NewPublishing makes a read model of a fold. Add it to an app in a feature.
 func NewPublishing[S any](name string, fold *dcb.Fold[S]) *Publishing[S] {
 	p := &Publishing[S]{name: name}
-	p.seam = processor.NewSeam(func(r *processor.Registry) {
+	p.declaration = processor.Declare(func(r *processor.Registry) {
 		source := projector.Source[S]{Name: name, Apply: fold.Apply, BatchSize: p.BatchSize}
 		source.Snapshots.Dir, source.Snapshots.Version = p.Snapshots.Dir, p.Snapshots.Version
 		source.Query, source.QueryErr = fold.Query()

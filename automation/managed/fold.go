@@ -9,22 +9,22 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A folder folds the log into a board, one page at a time.
+// A listFold folds the log into a state, one page at a time.
 //
-// The board has forgotten closed items, yet an event may name one again. So
+// The state has forgotten closed items, yet an event may name one again. So
 // before a page is applied, one query fetches what the log before that page says
 // about the ids that it names. That depends on the log alone, which makes the
-// board the same on every instance and in every replay.
-type folder[V any] struct {
+// state the same on every instance and in every replay.
+type listFold[V any] struct {
 	history[V]
 	// effects are what the page's source events do, by position.
 	effects map[dcb.Position]effect[V]
-	// closed are the items off the board that the page names or has taken off.
+	// closed are the closed items that the page names or has closed.
 	closed map[string]*entry[V]
 }
 
 // seek holds the fold back until the list is started, and then takes it to the start.
-func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Position) (dcb.Position, error) {
+func (f *listFold[V]) seek(ctx context.Context, b *listState[V], from, target dcb.Position) (dcb.Position, error) {
 	if b.started || target <= from {
 		return from, nil
 	}
@@ -39,7 +39,7 @@ func (f *folder[V]) seek(ctx context.Context, b *board[V], from, target dcb.Posi
 	return start.Position, nil
 }
 
-func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record) (err error) {
+func (f *listFold[V]) prepare(ctx context.Context, b *listState[V], page []dcb.Record) (err error) {
 	f.effects = make(map[dcb.Position]effect[V], len(page))
 	var (
 		named   []string
@@ -78,7 +78,7 @@ func (f *folder[V]) prepare(ctx context.Context, b *board[V], page []dcb.Record)
 	return f.fetchClosed(ctx, b, named, page[0].Position)
 }
 
-func (f *folder[V]) fetchClosed(ctx context.Context, b *board[V], named []string, upTo dcb.Position) (err error) {
+func (f *listFold[V]) fetchClosed(ctx context.Context, b *listState[V], named []string, upTo dcb.Position) (err error) {
 	slices.Sort(named)
 	named = slices.DeleteFunc(slices.Compact(named), func(ref string) bool { return b.get(ref) != nil })
 	if f.closed, err = f.lastClosings(ctx, named, upTo); err != nil {
@@ -93,7 +93,7 @@ func (f *folder[V]) fetchClosed(ctx context.Context, b *board[V], named []string
 	return f.restoreValues(ctx, revivable...)
 }
 
-func (f *folder[V]) apply(b *board[V], record dcb.Record) (err error) {
+func (f *listFold[V]) apply(b *listState[V], record dcb.Record) (err error) {
 	switch {
 	case !f.owns(record.Envelope):
 		effect := f.effects[record.Position]
@@ -120,8 +120,8 @@ func (f *folder[V]) apply(b *board[V], record dcb.Record) (err error) {
 	return nil
 }
 
-// known returns an item from the board or from before, or nil for a new id.
-func (f *folder[V]) known(b *board[V], ref string) *entry[V] {
+// known returns an item from the state or from before, or nil for a new id.
+func (f *listFold[V]) known(b *listState[V], ref string) *entry[V] {
 	if e := b.get(ref); e != nil {
 		return e
 	}
@@ -138,7 +138,7 @@ func (f *folder[V]) known(b *board[V], ref string) *entry[V] {
 	return &retried
 }
 
-func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) {
+func (f *listFold[V]) collect(b *listState[V], item collected[V], event dcb.Envelope) {
 	defer f.recount(b, item.ref)()
 	e := entry[V]{status: Pending, progress: noProgress}
 	if known := f.known(b, item.ref); known != nil {
@@ -153,7 +153,7 @@ func (f *folder[V]) collect(b *board[V], item collected[V], event dcb.Envelope) 
 	b.put(e, event.Position)
 }
 
-func (f *folder[V]) resolveItem(b *board[V], ref string, event dcb.Envelope) {
+func (f *listFold[V]) resolveItem(b *listState[V], ref string, event dcb.Envelope) {
 	defer f.recount(b, ref)()
 	e := entry[V]{collected: collected[V]{ref: ref}, progress: noProgress}
 	if known := f.known(b, ref); known != nil {
@@ -167,9 +167,9 @@ func (f *folder[V]) resolveItem(b *board[V], ref string, event dcb.Envelope) {
 	b.put(e, event.Position)
 }
 
-// advance applies an outcome. It was decided on an earlier board, so a resolve or
+// advance applies an outcome. It was decided on an earlier state, so a resolve or
 // a collect may have come between; neither is lost.
-func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
+func (f *listFold[V]) advance(b *listState[V], o outcome, position dcb.Position) {
 	defer f.recount(b, o.Ref)()
 	old := b.get(o.Ref)
 	if old == nil {
@@ -197,7 +197,7 @@ func (f *folder[V]) advance(b *board[V], o outcome, position dcb.Position) {
 
 // remember keeps what another build did with an item that this one has not
 // collected, or a later event that names it would begin it again.
-func (f *folder[V]) remember(b *board[V], e *entry[V]) {
+func (f *listFold[V]) remember(b *listState[V], e *entry[V]) {
 	if e.status == Completed || e.status == Abandoned {
 		b.uncollected.Delete(e.ref)
 		f.closed[e.ref] = e
@@ -207,7 +207,7 @@ func (f *folder[V]) remember(b *board[V], e *entry[V]) {
 }
 
 // isAbandoned reports whether an item waits for a retry.
-func (f *folder[V]) isAbandoned(b *board[V], ref string) bool {
+func (f *listFold[V]) isAbandoned(b *listState[V], ref string) bool {
 	closed := f.closed[ref]
 	if closed == nil || closed.shownStatus() != Abandoned || b.get(ref) != nil {
 		return false
@@ -218,7 +218,7 @@ func (f *folder[V]) isAbandoned(b *board[V], ref string) bool {
 
 // recount returns what to call after a change to an item, to keep the count of
 // the abandoned ones.
-func (f *folder[V]) recount(b *board[V], ref string) (after func()) {
+func (f *listFold[V]) recount(b *listState[V], ref string) (after func()) {
 	was := f.isAbandoned(b, ref)
 	return func() {
 		if is := f.isAbandoned(b, ref); is && !was {

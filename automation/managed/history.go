@@ -35,7 +35,7 @@ func (h *history[V]) start(ctx context.Context, upTo dcb.Position) (event dcb.Ev
 }
 
 // lastClosings returns, without their values, those of the items that were ever
-// taken off the board up to a position, as they were the last time.
+// closed up to a position, as they were the last time.
 func (h *history[V]) lastClosings(ctx context.Context, refs []string, upTo dcb.Position) (map[string]*entry[V], error) {
 	closed := map[string]*entry[V]{}
 	types := []string{itemCompleted, itemAbandoned, itemResolvedEarly}

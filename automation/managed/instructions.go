@@ -26,7 +26,7 @@ func instructionIn(record dcb.Record) ops.Instruction {
 
 // accept refuses an instruction that would do nothing, or harm.
 func (r *runner[V]) accept(ctx context.Context, order ops.Instruction) error {
-	l := r.ledger
+	l := r.list
 	switch order.Action {
 	case ops.Retry:
 		return l.acceptRetry(ctx, order.Item)
@@ -42,7 +42,7 @@ func (r *runner[V]) accept(ctx context.Context, order ops.Instruction) error {
 	return nil
 }
 
-func (l *ledger[V]) acceptRetry(ctx context.Context, id string) error {
+func (l *projectedList[V]) acceptRetry(ctx context.Context, id string) error {
 	switch e, err := l.lookUp(ctx, id); {
 	case err != nil:
 		return err
@@ -59,7 +59,7 @@ func (l *ledger[V]) acceptRetry(ctx context.Context, id string) error {
 // acceptCancel closes the item at once unless it may be in a call, so that this
 // holds on a stopped list too, and for a build that knows no such instruction.
 func (r *runner[V]) acceptCancel(ctx context.Context, order ops.Instruction) error {
-	l := r.ledger
+	l := r.list
 	e, err := l.lookUp(ctx, order.Item)
 	switch {
 	case err != nil:
@@ -98,12 +98,12 @@ func cancelled(last progress, reason string) progress {
 	return last
 }
 
-func (l *ledger[V]) cancellation(e *entry[V], reason string) outcome {
+func (l *projectedList[V]) cancellation(e *entry[V], reason string) outcome {
 	return l.outcomeOf(itemAbandoned, e, cancelled(*e.progress, reason))
 }
 
-// obey applies an instruction to the board.
-func (f *folder[V]) obey(b *board[V], order ops.Instruction, position dcb.Position) {
+// obey applies an instruction to the state.
+func (f *listFold[V]) obey(b *listState[V], order ops.Instruction, position dcb.Position) {
 	switch order.Action {
 	case ops.Retry:
 		f.retry(b, refOf(order.Item), position)
@@ -134,7 +134,7 @@ func (f *folder[V]) obey(b *board[V], order ops.Instruction, position dcb.Positi
 	}
 }
 
-func (f *folder[V]) retry(b *board[V], ref string, position dcb.Position) {
+func (f *listFold[V]) retry(b *listState[V], ref string, position dcb.Position) {
 	defer f.recount(b, ref)()
 	if known := f.known(b, ref); known != nil && known.status == Abandoned && !known.unmapped {
 		e := *known

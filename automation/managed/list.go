@@ -18,7 +18,7 @@ import (
 	"github.com/duly-go/duly/readmodel"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 // A Definition is an [Automation] or a [Translation] whose items hold a V.
 type Definition[V any] interface {
@@ -32,26 +32,26 @@ var _, _ = Automation[int].plan, Translation[int, int].plan
 // A List is a managed to-do list together with the processor that works through
 // it. Add it to an app in a feature. It belongs to one app at a time.
 type List[V any] struct {
-	seam
+	declaration
 	// Snapshots, if set before the app is built, spare it most of the replay. A V
 	// must then come back whole from JSON.
 	Snapshots readmodel.Snapshots
 
 	name    string
-	binding processor.Binding[*ledger[V]]
+	binding processor.Binding[*projectedList[V]]
 }
 
 // New makes a list. The name keys its history, its lease and the keys that it
 // hands out: a new name is a new list, which starts from then on.
 func New[V any](name string, definition Definition[V]) *List[V] {
 	list := &List[V]{name: name}
-	list.seam = processor.NewSeam(func(r *processor.Registry) {
+	list.declaration = processor.Declare(func(r *processor.Registry) {
 		if definition == nil {
 			r.Mistake("managed list %q has no definition: pass a managed.Automation or a managed.Translation", name)
 			return
 		}
 		p := definition.plan(r, name)
-		l := newLedger(r, name, p, list.Snapshots)
+		l := newProjectedList(r, name, p, list.Snapshots)
 		list.binding.Bind(r, name, l)
 		defineRunner(r, l, p)
 	})
@@ -62,20 +62,20 @@ func New[V any](name string, definition Definition[V]) *List[V] {
 // [List.Rows] it answers from this instance's copy of the log, and with an error
 // while the list is stalled on an event.
 func (l *List[V]) Row(ctx context.Context, id string) (row Row[V], found bool, err error) {
-	ledger, err := l.binding.Get(l.name)
+	list, err := l.binding.Get(l.name)
 	if err != nil {
 		return row, false, err
 	}
-	return ledger.row(ctx, id)
+	return list.row(ctx, id)
 }
 
 // Rows returns a page of rows: the open ones in the order they were collected,
 // then the closed ones, newest first. A row that changes
 // between two pages may be left out.
 func (l *List[V]) Rows(ctx context.Context, request RowsRequest) (Page[V], error) {
-	ledger, err := l.binding.Get(l.name)
+	list, err := l.binding.Get(l.name)
 	if err != nil {
 		return Page[V]{}, err
 	}
-	return ledger.rows(ctx, request)
+	return list.rows(ctx, request)
 }

@@ -8,15 +8,15 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// inspect answers from this instance's own board, so that it holds on a standby
+// inspect answers from this instance's own state, so that it holds on a standby
 // and for a stopped list too.
-func (l *ledger[V]) inspect(status *ops.Status) {
+func (l *projectedList[V]) inspect(status *ops.Status) {
 	b, _ := l.projection.State()
 	status.ItemsAbandoned = b.abandoned
 	status.StalledOn, _ = l.projection.Stall()
 }
 
-func (l *ledger[V]) items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error) {
+func (l *projectedList[V]) items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error) {
 	entries, next, err := l.page(ctx, RowsRequest{Status: Status(request.Status), Cursor: request.Cursor, Limit: request.Limit})
 	if err != nil {
 		return ops.ItemsPage{}, err

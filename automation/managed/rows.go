@@ -12,11 +12,11 @@ import (
 
 const defaultRowsPerPage = 100
 
-// A cursor stands first in the board and then in the log. The log is read back
+// A cursor stands first in memory and then in the log. The log is read back
 // from where it ended at the first page, so that a row which is closed meanwhile
 // is not listed again.
 type cursor struct {
-	// sequence is where the board goes on, or 0 once it is through.
+	// sequence is where the rows in memory go on, or 0 once those are through.
 	sequence uint64
 	upTo     dcb.Position
 }
@@ -45,7 +45,7 @@ func (r RowsRequest) check() error {
 	return nil
 }
 
-func (l *ledger[V]) row(ctx context.Context, id string) (Row[V], bool, error) {
+func (l *projectedList[V]) row(ctx context.Context, id string) (Row[V], bool, error) {
 	e, err := l.lookUp(ctx, id)
 	if err != nil || e == nil {
 		return Row[V]{}, false, err
@@ -53,7 +53,7 @@ func (l *ledger[V]) row(ctx context.Context, id string) (Row[V], bool, error) {
 	return e.row(), true, nil
 }
 
-func (l *ledger[V]) rows(ctx context.Context, request RowsRequest) (Page[V], error) {
+func (l *projectedList[V]) rows(ctx context.Context, request RowsRequest) (Page[V], error) {
 	entries, next, err := l.page(ctx, request)
 	page := Page[V]{Rows: make([]Row[V], len(entries)), Next: next}
 	for i, e := range entries {
@@ -62,7 +62,7 @@ func (l *ledger[V]) rows(ctx context.Context, request RowsRequest) (Page[V], err
 	return page, err
 }
 
-func (l *ledger[V]) page(ctx context.Context, request RowsRequest) (entries []*entry[V], next string, err error) {
+func (l *projectedList[V]) page(ctx context.Context, request RowsRequest) (entries []*entry[V], next string, err error) {
 	if err := request.check(); err != nil {
 		return nil, "", err
 	}
@@ -101,8 +101,8 @@ func (l *ledger[V]) page(ctx context.Context, request RowsRequest) (entries []*e
 }
 
 // closedRows returns the newest count rows that the log holds up to a position,
-// without their values. The board is the one at head.
-func (l *ledger[V]) closedRows(ctx context.Context, b *board[V], head dcb.Position, status Status, upTo dcb.Position, count int) ([]*entry[V], error) {
+// without their values. The state is the one at head.
+func (l *projectedList[V]) closedRows(ctx context.Context, b *listState[V], head dcb.Position, status Status, upTo dcb.Position, count int) ([]*entry[V], error) {
 	types := map[Status][]string{"": {itemCompleted, itemAbandoned}, Completed: {itemCompleted}, Abandoned: {itemAbandoned}, Cancelled: {itemAbandoned}}[status]
 	request := dcb.ReadRequest{Query: dcb.Query{systemEvents(ops.Processor.Tag(l.name), types...)}, UpTo: upTo, Backward: true, Limit: count}
 	var rows []*entry[V]
@@ -111,11 +111,11 @@ func (l *ledger[V]) closedRows(ctx context.Context, b *board[V], head dcb.Positi
 		if err != nil || len(page.Records) == 0 {
 			return rows, err
 		}
-		standing, err := l.stillClosed(ctx, b, head, page.Records)
+		closed, err := l.stillClosed(ctx, b, head, page.Records)
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, slices.DeleteFunc(standing, func(e *entry[V]) bool { return status != "" && e.shownStatus() != status })...)
+		rows = append(rows, slices.DeleteFunc(closed, func(e *entry[V]) bool { return status != "" && e.shownStatus() != status })...)
 		request.UpTo, request.Limit = page.Records[len(page.Records)-1].Position-1, max(count, defaultRowsPerPage)
 		more = page.More && request.UpTo > 0
 	}
@@ -124,7 +124,7 @@ func (l *ledger[V]) closedRows(ctx context.Context, b *board[V], head dcb.Positi
 
 // stillClosed decodes closings, and drops each abandonment that a retry or a
 // resolve has overtaken.
-func (l *ledger[V]) stillClosed(ctx context.Context, b *board[V], head dcb.Position, closings []dcb.Record) ([]*entry[V], error) {
+func (l *projectedList[V]) stillClosed(ctx context.Context, b *listState[V], head dcb.Position, closings []dcb.Record) ([]*entry[V], error) {
 	var (
 		entries   []*entry[V]
 		abandoned []string

@@ -13,18 +13,18 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// maxClosingsPerStep bounds the commit that takes resolved and cancelled items off the board.
+// maxClosingsPerStep bounds the commit that takes resolved and cancelled items out of memory.
 const maxClosingsPerStep = 1000
 
 // A runner works through a list on the instance that holds its lease.
 type runner[V any] struct {
-	ledger *ledger[V]
-	plan   plan[V]
-	loop   *itemloop.Loop[string, *entry[V]]
+	list *projectedList[V]
+	plan plan[V]
+	loop *itemloop.Loop[string, *entry[V]]
 }
 
-func defineRunner[V any](r *processor.Registry, l *ledger[V], p plan[V]) {
-	run := &runner[V]{ledger: l, plan: p}
+func defineRunner[V any](r *processor.Registry, l *projectedList[V], p plan[V]) {
+	run := &runner[V]{list: l, plan: p}
 	spec := processor.Spec{
 		Name: l.name, Kind: ops.ManagedList, Query: l.projection.Worker.Query, Settings: p.settings(),
 		Actions: []ops.Action{ops.Sweep, ops.Retry, ops.RetryAll, ops.Cancel, ops.Skip, ops.Rebuild},
@@ -37,7 +37,7 @@ func defineRunner[V any](r *processor.Registry, l *ledger[V], p plan[V]) {
 		Workers: p.workers, Rate: itemloop.Rate(p.rate), Poll: p.heartbeat, Backoff: run.pause,
 	}
 	if p.lane != nil {
-		config.Lane = func(item ticket[V]) string { return p.lane(l.itemOf(item.Value)) }
+		config.Lane = func(item loopItem[V]) string { return p.lane(l.itemOf(item.Value)) }
 	}
 	run.loop = itemloop.Define(r, spec, config)
 }
@@ -45,11 +45,11 @@ func defineRunner[V any](r *processor.Registry, l *ledger[V], p plan[V]) {
 // closeDecided stores an outcome for the items that an event has resolved, or that
 // an operator has cancelled. Neither event bears the item's tag, so until then no
 // index knows of it. What this writes wakes the next step, which takes any that are left.
-func (r *runner[V]) closeDecided(ctx context.Context, turn *processor.Turn) *processor.Outcome {
-	b, _, err := r.ledger.projection.At(ctx, turn.Head)
+func (r *runner[V]) closeDecided(ctx context.Context, input *processor.StepInput) *processor.Outcome {
+	b, _, err := r.list.projection.At(ctx, input.Head)
 	if err != nil {
-		outcome := turn.Fail(err)
-		if event, stall := r.ledger.projection.Stall(); stall != nil && errors.Is(err, stall) {
+		outcome := input.Fail(err)
+		if event, stall := r.list.projection.Stall(); stall != nil && errors.Is(err, stall) {
 			outcome.StalledOn, outcome.Delay = event, processor.Doubling(100*time.Millisecond, time.Minute, outcome.Failures)
 		}
 		return &outcome
@@ -57,11 +57,11 @@ func (r *runner[V]) closeDecided(ctx context.Context, turn *processor.Turn) *pro
 	r.plan.unsaved.keep(func(ref string) bool { return b.open(ref) != nil })
 	var chain command.Chain
 	for e, o := range r.closings(&b) {
-		call := r.ledger.callFor(e, o)
-		call.Fence = turn.Fence
-		request, err := r.ledger.runtime.Executor.Prepare(ctx, command.Compound{System: recording(o)}, turn.Head, call)
+		call := r.list.callFor(e, o)
+		call.Fence = input.Fence
+		request, err := r.list.runtime.Executor.Prepare(ctx, command.Compound{System: recording(o)}, input.Head, call)
 		if err != nil {
-			return new(turn.Fail(err))
+			return new(input.Fail(err))
 		}
 		if !chain.Add(request) || len(chain.Requests) == maxClosingsPerStep {
 			break
@@ -70,21 +70,21 @@ func (r *runner[V]) closeDecided(ctx context.Context, turn *processor.Turn) *pro
 	if len(chain.Requests) == 0 {
 		return nil
 	}
-	results, err := r.ledger.runtime.Store.Append(ctx, chain.Requests...)
+	results, err := r.list.runtime.Store.Append(ctx, chain.Requests...)
 	if err != nil {
-		return new(turn.Fail(fmt.Errorf("record the resolved and cancelled items: %w", err)))
+		return new(input.Fail(fmt.Errorf("record the resolved and cancelled items: %w", err)))
 	}
 	if b.cancelling.Len() > 0 {
-		turn.Head = max(turn.Head, results[len(results)-1].Position) // so that the loop does not pick them
+		input.Head = max(input.Head, results[len(results)-1].Position) // so that the loop does not pick them
 	}
 	return nil
 }
 
-func (r *runner[V]) closings(b *board[V]) func(yield func(*entry[V], outcome) bool) {
+func (r *runner[V]) closings(b *listState[V]) func(yield func(*entry[V], outcome) bool) {
 	return func(yield func(*entry[V], outcome) bool) {
 		for ref, reason := range b.cancelling.All() {
 			// A call that is running, or whose answer is not stored yet, has the last word.
-			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.ledger.cancellation(e, reason)) {
+			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.list.cancellation(e, reason)) {
 				return
 			}
 		}
@@ -93,7 +93,7 @@ func (r *runner[V]) closings(b *board[V]) func(yield func(*entry[V], outcome) bo
 			if !e.wasCollected() {
 				kind = itemResolvedEarly
 			}
-			if !yield(e, r.ledger.outcomeOf(kind, e, *e.progress)) {
+			if !yield(e, r.list.outcomeOf(kind, e, *e.progress)) {
 				return
 			}
 		}
@@ -101,8 +101,8 @@ func (r *runner[V]) closings(b *board[V]) func(yield func(*entry[V], outcome) bo
 }
 
 // handle looks at the item afresh, since the batch was picked a while ago.
-func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item ticket[V]) error {
-	e, cancelling := r.ledger.published(item.ID)
+func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item loopItem[V]) error {
+	e, cancelling := r.list.published(item.ID)
 	if e == nil || e.DueAt.After(call.Now()) {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item ticket
 	return err
 }
 
-func (r *runner[V]) onFailure(_ context.Context, _ *itemloop.Call, _ ticket[V], cause error) (itemloop.Action, error) {
+func (r *runner[V]) onFailure(_ context.Context, _ *itemloop.Call, _ loopItem[V], cause error) (itemloop.Action, error) {
 	if _, asked := errors.AsType[askedOutage](cause); isOutage(cause) && !asked {
 		return itemloop.RetryItem, nil // the items behind would fare no better
 	}
@@ -132,7 +132,7 @@ func (r *runner[V]) onFailure(_ context.Context, _ *itemloop.Call, _ ticket[V], 
 // pause paces the failures that no outcome records.
 func (r *runner[V]) pause(failures int, cause error) time.Duration {
 	if isOutage(cause) || errors.Is(cause, dcb.ErrConflict) {
-		return processor.Turn{Failures: failures - 1}.Fail(cause).Delay
+		return processor.StepInput{Failures: failures - 1}.Fail(cause).Delay
 	}
 	wait, _ := r.plan.delay(failures, cause) // the rows of failed attempts show a panic
 	return wait

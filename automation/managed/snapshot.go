@@ -12,8 +12,8 @@ import (
 	"github.com/duly-go/duly/readmodel"
 )
 
-// A storedBoard is a board in a snapshot.
-type storedBoard[V any] struct {
+// A storedState is a state in a snapshot.
+type storedState[V any] struct {
 	// Context is what the values were mapped with.
 	Context     Context           `json:"context"`
 	Started     bool              `json:"started"`
@@ -38,14 +38,14 @@ type storedEntry[V any] struct {
 	Position    dcb.Position `json:"position"`
 }
 
-func (h *history[V]) snapshots(config readmodel.Snapshots) projector.Snapshots[board[V]] {
-	return projector.Snapshots[board[V]]{
-		Dir: config.Dir, Version: config.Version, Stored: reflect.TypeFor[storedBoard[V]](), Encode: h.encode, Decode: h.decode,
+func (h *history[V]) snapshots(config readmodel.Snapshots) projector.Snapshots[listState[V]] {
+	return projector.Snapshots[listState[V]]{
+		Dir: config.Dir, Version: config.Version, Stored: reflect.TypeFor[storedState[V]](), Encode: h.encode, Decode: h.decode,
 	}
 }
 
-func (h *history[V]) encode(b *board[V]) ([]byte, error) {
-	stored := storedBoard[V]{
+func (h *history[V]) encode(b *listState[V]) ([]byte, error) {
+	stored := storedState[V]{
 		Context: h.context, Started: b.started, Scope: b.scope, Added: b.added, Abandoned: b.abandoned,
 		Cancelling: maps.Collect(b.cancelling.All()),
 	}
@@ -58,8 +58,8 @@ func (h *history[V]) encode(b *board[V]) ([]byte, error) {
 	return json.Marshal(stored)
 }
 
-func (h *history[V]) decode(data []byte, b *board[V]) error {
-	var stored storedBoard[V]
+func (h *history[V]) decode(data []byte, b *listState[V]) error {
+	var stored storedState[V]
 	if err := fastjson.Unmarshal(data, &stored); err != nil {
 		return err
 	}

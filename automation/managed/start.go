@@ -51,7 +51,7 @@ func extended(scope dcb.Query, record dcb.Record) (dcb.Query, error) {
 }
 
 // deploy starts the list and each type that it collects, unless some instance has.
-func (l *ledger[V]) deploy(ctx context.Context, backfill bool) error {
+func (l *projectedList[V]) deploy(ctx context.Context, backfill bool) error {
 	wanted, err := l.collect.Query()
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (l *ledger[V]) deploy(ctx context.Context, backfill bool) error {
 
 // extend stores the wanted types that the log does not have yet. It takes no
 // key, since naming a type twice changes nothing.
-func (l *ledger[V]) extend(ctx context.Context, scope, wanted dcb.Query) error {
+func (l *projectedList[V]) extend(ctx context.Context, scope, wanted dcb.Query) error {
 	extensions := dcb.Query{systemEvents(ops.Processor.Tag(l.name), listExtended{}.EventType())}
 	for record, err := range dcb.ReadAll(ctx, l.store, dcb.ReadRequest{Query: extensions}) {
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/duly-go/duly/internal/processor"
 )
 
-// A task is one turn of one item. Its entry follows the outcomes that it stores.
+// A task is one call of the loop for one item. Its entry follows the outcomes that it stores.
 type task[V any] struct {
 	*runner[V]
 	call  *itemloop.Call
@@ -23,7 +23,7 @@ type task[V any] struct {
 func (t *task[V]) now() time.Time { return t.call.Now().UTC() }
 
 func (t *task[V]) item(attempt int) Item[V] {
-	item := t.ledger.itemOf(&t.entry)
+	item := t.list.itemOf(&t.entry)
 	item.Attempt, item.Now = attempt, t.now()
 	return item
 }
@@ -56,7 +56,7 @@ func recording(o outcome) ownCommand { return ownCommand{name: "RecordOutcome", 
 func (t *task[V]) record(ctx context.Context, kind string, next progress, user dcb.Command) error {
 	// All of it runs on the guard's goroutine, which keeps the stack of a waiting call small.
 	return classify(ctx, processor.Guard(func() error {
-		o := t.ledger.outcomeOf(kind, &t.entry, next)
+		o := t.list.outcomeOf(kind, &t.entry, next)
 		own := recording(o)
 		// Anything else that closes an item is an outcome, and takes this one's key.
 		if user != nil && t.plan.resolve != nil {
@@ -80,7 +80,7 @@ func (t *task[V]) cancel(ctx context.Context, last progress, reason string) erro
 
 // stillOpen keeps a command from being decided on a log that has resolved its item.
 func (t *task[V]) stillOpen(ctx context.Context) error {
-	b, _, err := t.ledger.current(ctx)
+	b, _, err := t.list.current(ctx)
 	switch {
 	case err != nil:
 		return outage{err}
@@ -93,7 +93,7 @@ func (t *task[V]) stillOpen(ctx context.Context) error {
 // fail records that an attempt has failed, and abandons the item after its last.
 // It returns the cause, for the status and the listeners.
 func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error {
-	if reason := t.ledger.cancelReason(ctx, t.entry.ref); reason != "" && attempt.Answer == nil {
+	if reason := t.list.cancelReason(ctx, t.entry.ref); reason != "" && attempt.Answer == nil {
 		attempt.Calls = 0
 		return t.cancel(ctx, attempt, reason+"; its last call ended with: "+clip(cause))
 	}

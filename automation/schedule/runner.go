@@ -63,15 +63,15 @@ func (r *runner) record(ctx context.Context, system dcb.Command, fence dcb.Fence
 
 // adopt lets the holder, and no other instance, bring in its expression. In a
 // rolling upgrade the times then always belong to the code that runs them.
-func (r *runner) adopt(ctx context.Context, turn *processor.Turn) *processor.Outcome {
-	if !turn.Fresh && r.adopted {
+func (r *runner) adopt(ctx context.Context, input *processor.StepInput) *processor.Outcome {
+	if !input.Fresh && r.adopted {
 		return nil
 	}
-	result, err := r.record(ctx, deploySchedule{name: r.name, config: r.config, replace: true}, turn.Fence)
+	result, err := r.record(ctx, deploySchedule{name: r.name, config: r.config, replace: true}, input.Fence)
 	if r.adopted = err == nil; err != nil {
-		return new(turn.Fail(fmt.Errorf("store the schedule's expression: %w", err)))
+		return new(input.Fail(fmt.Errorf("store the schedule's expression: %w", err)))
 	}
-	turn.Head = max(turn.Head, result.Position)
+	input.Head = max(input.Head, result.Position)
 	return nil
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/duly-go/duly/internal/processor"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 // Missed says what becomes of ticks that were not handled in their time: because
 // no instance ran, the schedule was stopped, or the handler was slow or failing.
@@ -72,7 +72,7 @@ func (t Tick) Key(purpose string) idempotency.Key {
 // instance that holds its lease. It holds no state, so one value may serve any
 // number of apps. Set its fields before the app is built.
 type Schedule struct {
-	seam
+	declaration
 	// OnFailure is as in [automation.Automation], but no action lets a later tick
 	// pass a failed one: [Missed] decides that. To give up on a tick, return nil
 	// from the handler.
@@ -94,7 +94,7 @@ type Schedule struct {
 // new name is a new schedule.
 func New(name string, config Config, handle func(ctx context.Context, w *automation.Writer, tick Tick) error) *Schedule {
 	s := &Schedule{name: name, config: config, handle: handle}
-	s.seam = processor.NewSeam(s.register)
+	s.declaration = processor.Declare(s.register)
 	return s
 }
 

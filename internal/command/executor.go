@@ -86,7 +86,7 @@ func (x *Executor) Execute(ctx context.Context, command dcb.Command, call Call) 
 	run := execution{Executor: x, command: command, call: call}
 	err = errPanicked // what the tracer is told unless an attempt returns
 	defer func() {
-		run.turn.leave()
+		run.place.leave()
 		done(ops.WorkResult{Err: err, Events: Stored(result), Conflicts: run.conflicts})
 	}()
 	for again := true; again; {
@@ -113,7 +113,7 @@ type execution struct {
 	command   dcb.Command
 	call      Call
 	conflicts int
-	turn      *turn
+	place     *gatePlace
 }
 
 func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool, err error) {
@@ -145,10 +145,10 @@ func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool,
 	if len(request.Events) == 0 {
 		return dcb.Result{Position: head}, false, e.moveBookmark(ctx)
 	}
-	if e.turn == nil {
+	if e.place == nil {
 		// Appending now would spoil the decision of the one whose turn it is.
 		if items := e.gates.contended(&request); items != nil {
-			e.turn = e.gates.enter(ctx, items)
+			e.place = e.gates.enter(ctx, items)
 			return dcb.Result{}, true, nil
 		}
 	}
@@ -177,9 +177,9 @@ func (e *execution) conflicted(ctx context.Context, boundary *dcb.Condition, con
 	if e.conflicts >= cmp.Or(e.call.MaxAttempts, defaultMaxAttempts) {
 		return fmt.Errorf("%s gave up at attempt %d: %w", Name(e.command), e.conflicts, conflict)
 	}
-	if boundary != nil && (e.turn == nil || e.turn.items < len(boundary.Query)) {
-		e.turn.leave()
-		e.turn = e.gates.enter(ctx, boundary.Query)
+	if boundary != nil && (e.place == nil || e.place.items < len(boundary.Query)) {
+		e.place.leave()
+		e.place = e.gates.enter(ctx, boundary.Query)
 		return nil
 	}
 	if e.conflicts <= 2 {

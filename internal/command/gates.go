@@ -32,8 +32,8 @@ type gate struct {
 	loaded dcb.Query
 }
 
-// A turn is a command's place in the gates of its boundary.
-type turn struct {
+// A gatePlace is a command's place in the gates of its boundary.
+type gatePlace struct {
 	gates  *gates
 	joined []*gate
 	held   int
@@ -72,8 +72,8 @@ func (g *gates) contended(request *dcb.AppendRequest) (items dcb.Query) {
 }
 
 // enter returns when it is the caller's turn, or no longer worth waiting for.
-func (g *gates) enter(ctx context.Context, items dcb.Query) *turn {
-	t := &turn{gates: g, joined: g.join(items), items: len(items)}
+func (g *gates) enter(ctx context.Context, items dcb.Query) *gatePlace {
+	t := &gatePlace{gates: g, joined: g.join(items), items: len(items)}
 	patience := time.NewTimer(gatePatience)
 	defer patience.Stop()
 	for _, next := range t.joined {
@@ -117,7 +117,7 @@ func (g *gates) join(items dcb.Query) (joined []*gate) {
 	return joined
 }
 
-func (t *turn) leave() {
+func (t *gatePlace) leave() {
 	if t == nil {
 		return
 	}

@@ -80,7 +80,7 @@ func (f *Feed) Advance(ctx context.Context, target dcb.Position) error {
 	}
 	for from := f.Head(); from < target; from = f.Head() {
 		if head-from > tailRecords/2 {
-			f.leap(head)
+			f.skipTo(head)
 			break
 		}
 		page, err := f.store.Read(ctx, dcb.ReadRequest{Query: dcb.All(), After: from, UpTo: head})
@@ -115,9 +115,9 @@ func Covered(page dcb.Page, upTo dcb.Position) dcb.Position {
 	return upTo
 }
 
-// leap passes over a long stretch unread. Any of it may match, so every
+// skipTo passes over a long stretch unread. Any of it may match, so every
 // subscriber reads it from the store, through the indexes.
-func (f *Feed) leap(head dcb.Position) {
+func (f *Feed) skipTo(head dcb.Position) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	head = max(head, f.head)

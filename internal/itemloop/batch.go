@@ -19,7 +19,7 @@ import (
 type batch[K ID, V any] struct {
 	*claim[K, V]
 	loop   *Loop[K, V]
-	turn   processor.Turn
+	input  processor.StepInput
 	number int
 	// resume is set if the harness decides when the batch goes on.
 	resume chan struct{}
@@ -44,14 +44,14 @@ type tracedCall struct {
 	done func(ops.WorkResult)
 }
 
-func (l *Loop[K, V]) start(ctx context.Context, turn processor.Turn, picked *claim[K, V]) {
+func (l *Loop[K, V]) start(ctx context.Context, input processor.StepInput, picked *claim[K, V]) {
 	l.inline.started++
-	b := &batch[K, V]{claim: picked, loop: l, turn: turn, number: l.inline.started, began: time.Now()}
+	b := &batch[K, V]{claim: picked, loop: l, input: input, number: l.inline.started, began: time.Now()}
 	b.out = outbox{ctx: ctx, executor: l.runtime.Executor, keeps: len(picked.items) > 1}
 	b.since.Store(l.runtime.Now().UnixNano())
-	l.flight.add(b)
+	l.batches.add(b)
 	b.unwatch = b.watch(ctx)
-	if turn.Inline {
+	if input.Inline {
 		l.inline.run(b)
 		return
 	}
@@ -74,7 +74,7 @@ func (b *batch[K, V]) run(work func() error) {
 		}
 		b.fault, b.done = err, time.Now()
 		b.unwatch()
-		b.loop.flight.end(b)
+		b.loop.batches.end(b)
 		b.loop.worker.Wake()
 	})
 }
@@ -105,7 +105,7 @@ func (b *batch[K, V]) mayGoOn(index int) bool {
 	if index > 0 && !b.loop.core.sequential && b.nodes != nil && b.loop.runtime.Now().Sub(b.picked) > maxQueueAge {
 		return false
 	}
-	return b.out.abandoned() == nil && !b.turn.Interrupted()
+	return b.out.abandoned() == nil && !b.input.Interrupted()
 }
 
 // admit waits for the gate, and reports whether the list has withdrawn the item
@@ -140,9 +140,9 @@ func (b *batch[K, V]) newCall(index int) (context.Context, *tracedCall) {
 	ctx, done := l.runtime.Executor.Trace(b.out.ctx, &ops.Work{
 		Kind: l.worker.Kind, Name: l.worker.Name, Item: IDText(item.ID), CorrelationID: flow, CausedBy: item.Event,
 	})
-	return ctx, &tracedCall{done: done, Call: Call{out: &b.out, host: b, item: index, call: command.Call{
+	return ctx, &tracedCall{done: done, Call: Call{out: &b.out, owner: b, item: index, call: command.Call{
 		Options:  dcb.Options{Actor: l.worker.Name, Channel: string(ops.Automation), CorrelationID: flow},
-		CausedBy: item.Event, Fence: b.turn.Fence,
+		CausedBy: item.Event, Fence: b.input.Fence,
 	}}}
 }
 
@@ -256,7 +256,7 @@ func (b *batch[K, V]) current() ops.Call {
 }
 
 func (b *batch[K, V]) begin(ctx context.Context) error {
-	if !b.turn.Inline {
+	if !b.input.Inline {
 		return b.loop.gate.pass(ctx)
 	}
 	// No time passes within an inline step, so the core's spacing holds.
@@ -268,7 +268,7 @@ func (b *batch[K, V]) begin(ctx context.Context) error {
 
 func (b *batch[K, V]) silence(err error) {
 	if told, ok := errors.AsType[*RetryAfter](err); ok && told.Wait > 0 {
-		b.loop.gate.silence(b.loop.paceTime(b.turn).Add(told.Wait))
+		b.loop.gate.silence(b.loop.paceTime(b.input).Add(told.Wait))
 	}
 }
 
@@ -289,7 +289,7 @@ func (b *batch[K, V]) watch(ctx context.Context) (stop func()) {
 	forget := context.AfterFunc(ctx, func() {
 		unlessStopped(func() {
 			timer = time.AfterFunc(overdueAfter, func() {
-				unlessStopped(func() { b.loop.flight.setOverdue(b, ctx.Err()) })
+				unlessStopped(func() { b.loop.batches.setOverdue(b, ctx.Err()) })
 				b.loop.worker.Wake()
 			})
 		})
@@ -299,7 +299,7 @@ func (b *batch[K, V]) watch(ctx context.Context) (stop func()) {
 		unlessStopped(func() {
 			// What is left of a batch whose own context has ended stays overdue.
 			if stopped = true; timer != nil && !timer.Stop() && b.out.ctx.Err() == nil {
-				b.loop.flight.setOverdue(b, nil)
+				b.loop.batches.setOverdue(b, nil)
 			}
 		})
 	}

@@ -37,8 +37,8 @@ func (b *bookmark) load(ctx context.Context) (err error) {
 func (b *bookmark) lags(wrote dcb.Position) bool { return b.known && wrote > max(b.position, 0) }
 
 // move stores the position if it is time to, or else returns how long that is.
-func (b *bookmark) move(ctx context.Context, turn processor.Turn, wrote dcb.Position, now time.Time, idle bool) (time.Duration, error) {
-	if b.fence = turn.Fence; !b.lags(wrote) {
+func (b *bookmark) move(ctx context.Context, input processor.StepInput, wrote dcb.Position, now time.Time, idle bool) (time.Duration, error) {
+	if b.fence = input.Fence; !b.lags(wrote) {
 		return never, nil
 	}
 	if b.behind.IsZero() {
@@ -49,9 +49,9 @@ func (b *bookmark) move(ctx context.Context, turn processor.Turn, wrote dcb.Posi
 		due = b.moved.Add(bookmarkInterval)
 	}
 	switch {
-	case turn.Inline && !idle:
+	case input.Inline && !idle:
 		return never, nil
-	case !turn.Inline && due.After(now):
+	case !input.Inline && due.After(now):
 		return due.Sub(now), nil
 	}
 	b.moved, b.behind = now, time.Time{}

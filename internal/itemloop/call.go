@@ -14,9 +14,9 @@ import (
 // A Call is one run of a handler or of OnFailure. Its writes are documented at
 // automation.Writer, which is the same type under another name.
 type Call struct {
-	out  *outbox
-	host host
-	call command.Call
+	out   *outbox
+	owner owner
+	call  command.Call
 	// item is the index in the batch of the item being handled.
 	item int
 
@@ -25,8 +25,8 @@ type Call struct {
 	events int
 }
 
-// A host is a batch, as far as its calls need it.
-type host interface {
+// An owner is a batch, as far as its calls need it.
+type owner interface {
 	yield()
 	begin(context.Context) error
 	silence(error)
@@ -35,11 +35,11 @@ type host interface {
 
 // Begin waits until the rate lets the outside call begin. It is for a handler
 // that has Config.BeginsLater, which must return the error.
-func (w *Call) Begin(ctx context.Context) error { return w.host.begin(ctx) }
+func (w *Call) Begin(ctx context.Context) error { return w.owner.begin(ctx) }
 
 // Ended passes on a RetryAfter at once, for a handler that has more to do before
 // it returns the error.
-func (w *Call) Ended(err error) { w.host.silence(err) }
+func (w *Call) Ended(err error) { w.owner.silence(err) }
 
 // Limit returns a context that ends after the timeout, unless that is 0. A call
 // that runs on after that is reported, until it calls done.
@@ -48,7 +48,7 @@ func (w *Call) Limit(ctx context.Context, timeout time.Duration) (limited contex
 		return ctx, func() {}
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
-	stop := w.host.watch(limited)
+	stop := w.owner.watch(limited)
 	return limited, func() { stop(); cancel() }
 }
 
@@ -119,7 +119,7 @@ func (w *Call) write(write func() error) error {
 	if w.closed {
 		return errors.New("the writer is closed: use it only until its handler returns")
 	}
-	w.host.yield()
+	w.owner.yield()
 	return write()
 }
 

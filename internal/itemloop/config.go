@@ -24,9 +24,9 @@ type Config[K ID, V any] struct {
 	// Pure says that only events and the clock change what the list has due.
 	Pure bool
 
-	// Before, if set, runs at the start of each step. It may move the turn's Head
+	// Before, if set, runs at the start of each step. It may move the input's Head
 	// on. Its outcome, if it has one, ends the step.
-	Before func(context.Context, *processor.Turn) *processor.Outcome
+	Before func(context.Context, *processor.StepInput) *processor.Outcome
 	Handle func(context.Context, *Call, Item[K, V]) error
 	// BeginsLater leaves it to Handle to say when its outside call begins, with [Call.Begin].
 	BeginsLater bool

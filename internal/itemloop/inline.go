@@ -29,39 +29,39 @@ type inline[K ID, V any] struct {
 }
 
 // stepInline starts a batch's worth of items, and waits for them.
-func (l *Loop[K, V]) stepInline(ctx context.Context, turn processor.Turn) processor.Outcome {
+func (l *Loop[K, V]) stepInline(ctx context.Context, input processor.StepInput) processor.Outcome {
 	// The harness waits a backoff out, unless the test asks for a batch now.
 	l.core.outage.until = time.Time{}
 	most := max(l.config.Workers, l.config.BatchSize)
 	if l.core.sequential {
 		most = 1
 	}
-	return l.finishInline(ctx, turn, l.advance(ctx, turn, most), most)
+	return l.finishInline(ctx, input, l.advance(ctx, input, most), most)
 }
 
 // redeliver hands the items of the last step to the handler again.
-func (l *Loop[K, V]) redeliver(ctx context.Context, turn processor.Turn) processor.Outcome {
+func (l *Loop[K, V]) redeliver(ctx context.Context, input processor.StepInput) processor.Outcome {
 	items := l.inline.last
 	if len(items) == 0 {
-		return turn.Fail(errors.New("no batch has run, so there is nothing to redeliver"))
+		return input.Fail(errors.New("no batch has run, so there is nothing to redeliver"))
 	}
-	l.failures = turn.Failures
-	l.start(ctx, turn, &claim[K, V]{items: items, results: make([]result, len(items))})
-	return l.finishInline(ctx, turn, processor.Outcome{}, 0)
+	l.failures = input.Failures
+	l.start(ctx, input, &claim[K, V]{items: items, results: make([]result, len(items))})
+	return l.finishInline(ctx, input, processor.Outcome{}, 0)
 }
 
-func (l *Loop[K, V]) finishInline(ctx context.Context, turn processor.Turn, total processor.Outcome, most int) processor.Outcome {
+func (l *Loop[K, V]) finishInline(ctx context.Context, input processor.StepInput, total processor.Outcome, most int) processor.Outcome {
 	in := &l.inline
-	for turn.Fresh = false; l.flight.awaited() || l.flight.hasEnded(); {
-		for l.flight.awaited() && !l.flight.hasEnded() {
-			in.goOn(&l.flight)
+	for input.Fresh = false; l.batches.awaited() || l.batches.hasEnded(); {
+		for l.batches.awaited() && !l.batches.hasEnded() {
+			in.goOn(&l.batches)
 		}
 		if total.Stop {
 			l.collect()
 			continue
 		}
-		turn.Failures = l.failures
-		next := l.advance(ctx, turn, max(most-len(in.picked), 0))
+		input.Failures = l.failures
+		next := l.advance(ctx, input, max(most-len(in.picked), 0))
 		next.Read, next.Handled, next.Failed = next.Read+total.Read, next.Handled+total.Handled, next.Failed+total.Failed
 		if next.Failure == nil {
 			next.Failure = total.Failure
@@ -97,11 +97,11 @@ func (in *inline[K, V]) run(b *batch[K, V]) {
 		b.resume = make(chan struct{})
 	}
 	b.run(func() error { return b.handleFrom(0) })
-	in.await(&b.loop.flight)
+	in.await(&b.loop.batches)
 }
 
 // goOn lets one of the stopped batches go on until it stops again or ends.
-func (in *inline[K, V]) goOn(f *flight[K, V]) {
+func (in *inline[K, V]) goOn(f *batchSet[K, V]) {
 	if len(in.stopped) > 0 {
 		i := in.random.IntN(len(in.stopped))
 		b := in.stopped[i]
@@ -111,7 +111,7 @@ func (in *inline[K, V]) goOn(f *flight[K, V]) {
 	in.await(f)
 }
 
-func (in *inline[K, V]) await(f *flight[K, V]) {
+func (in *inline[K, V]) await(f *batchSet[K, V]) {
 	patience := time.NewTimer(inlinePatience)
 	defer patience.Stop()
 	for f.count() > len(in.stopped) {

@@ -18,7 +18,7 @@ type Loop[K ID, V any] struct {
 	config  Config[K, V]
 	runtime *processor.Runtime
 	worker  *processor.Worker
-	flight  flight[K, V]
+	batches batchSet[K, V]
 	gate    gate
 	// pacing is what the last step has to say to operators.
 	pacing atomic.Pointer[pacing]
@@ -62,7 +62,7 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 	} else {
 		l.core.Strict = false
 	}
-	l.flight.changed = make(chan struct{}, 1)
+	l.batches.changed = make(chan struct{}, 1)
 	l.pacing.Store(&pacing{})
 
 	inspect := spec.Inspect
@@ -71,7 +71,7 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 			inspect(status)
 		}
 	}
-	spec.Leased, spec.Step, spec.Drain, spec.Redeliver, spec.Running = true, l.step, l.drain, l.redeliver, l.flight.items
+	spec.Leased, spec.Step, spec.Drain, spec.Redeliver, spec.Running = true, l.step, l.drain, l.redeliver, l.batches.items
 	l.worker = r.Define(spec)
 	return l
 }
@@ -82,43 +82,43 @@ func (l *Loop[K, V]) Holds(id K) bool {
 	return n != nil && n.running
 }
 
-func (l *Loop[K, V]) step(ctx context.Context, turn processor.Turn) processor.Outcome {
-	l.failures = turn.Failures
-	if turn.Inline {
-		return l.stepInline(ctx, turn)
+func (l *Loop[K, V]) step(ctx context.Context, input processor.StepInput) processor.Outcome {
+	l.failures = input.Failures
+	if input.Inline {
+		return l.stepInline(ctx, input)
 	}
 	l.core.rate.margin = l.gate.rate.margin
-	return l.advance(ctx, turn, l.config.Workers)
+	return l.advance(ctx, input, l.config.Workers)
 }
 
 // advance settles what has ended, and starts up to most batches.
-func (l *Loop[K, V]) advance(ctx context.Context, turn processor.Turn, most int) processor.Outcome {
+func (l *Loop[K, V]) advance(ctx context.Context, input processor.StepInput, most int) processor.Outcome {
 	l.collect()
-	if turn.Fresh {
-		l.forget(turn)
+	if input.Fresh {
+		l.forget(input)
 	}
-	if fenced := l.flight.fenced(turn.Fence); fenced != nil {
-		return turn.Fail(fenced)
+	if fenced := l.batches.fenced(input.Fence); fenced != nil {
+		return input.Fail(fenced)
 	}
 	if l.report.Stop {
 		return l.outcome(pause{})
 	}
 	if l.config.Before != nil {
-		if early := l.config.Before(ctx, &turn); early != nil {
+		if early := l.config.Before(ctx, &input); early != nil {
 			return l.fail(*early)
 		}
 	}
 	if err := l.bookmark.load(ctx); err != nil {
-		return l.fail(turn.Fail(err))
+		return l.fail(input.Fail(err))
 	}
-	p, err := l.work(ctx, turn, most)
+	p, err := l.work(ctx, input, most)
 	if err != nil {
-		return l.fail(turn.Fail(fmt.Errorf("read the to-do list: %w", err)))
+		return l.fail(input.Fail(fmt.Errorf("read the to-do list: %w", err)))
 	}
 	idle := l.core.busy == 0 && p.delay > 0
-	wait, err := l.bookmark.move(ctx, turn, l.wrote, l.paceTime(turn), idle)
+	wait, err := l.bookmark.move(ctx, input, l.wrote, l.paceTime(input), idle)
 	if err != nil {
-		fault := turn.Fail(err)
+		fault := input.Fail(err)
 		if p.hold && p.delay != never {
 			fault.Delay = max(fault.Delay, p.delay) // a backoff is still owed, whichever fault came after it
 		}
@@ -130,51 +130,51 @@ func (l *Loop[K, V]) advance(ctx context.Context, turn processor.Turn, most int)
 	return l.outcome(p)
 }
 
-// forget is for a turn before which anything may have happened.
-func (l *Loop[K, V]) forget(turn processor.Turn) {
+// forget is for a step before which anything may have happened.
+func (l *Loop[K, V]) forget(input processor.StepInput) {
 	l.core.forgetPacing()
 	l.anew, l.bookmark.known = true, false
-	if turn.Standing.Restart != l.restarted {
-		l.restarted = turn.Standing.Restart
+	if input.Instructions.Restart != l.restarted {
+		l.restarted = input.Instructions.Restart
 		l.gate.open()
 	}
 }
 
 // paceTime is the time for waits of the whole loop. It is not the app's, which
 // may jump or stand still.
-func (l *Loop[K, V]) paceTime(turn processor.Turn) time.Time {
-	if turn.Inline {
+func (l *Loop[K, V]) paceTime(input processor.StepInput) time.Time {
+	if input.Inline {
 		return l.runtime.Now()
 	}
 	return time.Now()
 }
 
-func (l *Loop[K, V]) work(ctx context.Context, turn processor.Turn, most int) (pause, error) {
+func (l *Loop[K, V]) work(ctx context.Context, input processor.StepInput, most int) (pause, error) {
 	c := &l.core
 	if c.free() == 0 && len(l.unsettled) == 0 {
 		return pause{delay: never, hold: true}, nil
 	}
 	for limit := max(c.batchSize, c.free()) + len(c.nodes); ; limit *= 2 {
-		request := reading{position: max(turn.Head, l.wrote), now: l.runtime.Now(), limit: limit, anew: l.anew, deferred: c.Strict}
+		request := reading{position: max(input.Head, l.wrote), now: l.runtime.Now(), limit: limit, anew: l.anew, deferred: c.Strict}
 		v, err := l.config.List.read(ctx, request)
 		if err != nil {
 			return pause{}, err
 		}
 		l.anew, l.report.Position = false, v.position
 		c.update(v, request.now)
-		now := l.paceTime(turn)
+		now := l.paceTime(input)
 		if claims := l.unsettled; len(claims) > 0 {
 			l.unsettled = nil
 			l.failures, l.report.Err = c.settle(claims, l.failures, now)
 		}
 		c.quietUntil = l.gate.quietUntil()
 		// The list may have taken long to catch up.
-		for ; most > 0 && !turn.Interrupted(); most-- {
+		for ; most > 0 && !input.Interrupted(); most-- {
 			picked := c.pick(now)
 			if picked == nil {
 				break
 			}
-			l.start(ctx, turn, picked)
+			l.start(ctx, input, picked)
 		}
 		if most == 0 || !c.lacksItems(now) {
 			return c.pause(now), nil
@@ -184,7 +184,7 @@ func (l *Loop[K, V]) work(ctx context.Context, turn processor.Turn, most int) (p
 
 // collect takes in the batches that have ended.
 func (l *Loop[K, V]) collect() {
-	ended, overdue := l.flight.takeNews()
+	ended, overdue := l.batches.takeNews()
 	for _, b := range ended {
 		b.count(&l.report)
 		if l.wrote = max(l.wrote, b.out.wrote); b.nodes != nil {
@@ -208,8 +208,8 @@ func (l *Loop[K, V]) backoff(failures int, cause error) time.Duration {
 // drain waits for the calls in flight, but for those that are overdue. It leaves
 // them unsettled, since the next step begins afresh.
 func (l *Loop[K, V]) drain(ctx context.Context) processor.Outcome {
-	for l.flight.awaited() {
-		<-l.flight.changed
+	for l.batches.awaited() {
+		<-l.batches.changed
 	}
 	l.collect()
 	l.bookmark.finish(ctx, l.wrote)

@@ -13,7 +13,7 @@ func (l *Loop[K, V]) takeReport() processor.Outcome {
 	if outcome.Stop {
 		outcome.Failures++
 	}
-	if l.flight.overdueCalls() > 0 {
+	if l.batches.overdueCalls() > 0 {
 		outcome.Failures = max(outcome.Failures, 1)
 	}
 	return outcome
@@ -66,5 +66,5 @@ func (l *Loop[K, V]) inspect(status *ops.Status) {
 	if status.ItemsStuck = shown.stuck; shown.waiting != nil {
 		status.Waiting = new(*shown.waiting)
 	}
-	l.flight.inspect(status)
+	l.batches.inspect(status)
 }

@@ -17,13 +17,13 @@ import (
 const maxNameBytes = 200
 
 // A Component is something that a feature adds to an app. A type becomes one
-// by embedding a [Seam], which keeps the machinery out of its public API.
+// by embedding a [Declaration], which keeps the machinery out of its public API.
 type Component interface {
 	registration() *registration
 }
 
-// A Seam connects a public type to the code that registers it.
-type Seam struct {
+// A Declaration connects a public type to the code that registers it.
+type Declaration struct {
 	entry *registration
 }
 
@@ -31,10 +31,10 @@ type registration struct {
 	register func(*Registry)
 }
 
-// NewSeam returns a seam that calls register for each app it is added to.
-func NewSeam(register func(*Registry)) Seam { return Seam{&registration{register}} }
+// Declare returns a declaration that calls register for each app it is added to.
+func Declare(register func(*Registry)) Declaration { return Declaration{&registration{register}} }
 
-func (s Seam) registration() *registration { return s.entry }
+func (s Declaration) registration() *registration { return s.entry }
 
 // A Registry gathers the processors of a runtime, and all mistakes in them.
 type Registry struct {
@@ -48,7 +48,7 @@ type Registry struct {
 // workers of the component and of those that it added in turn, its own last.
 func (r *Registry) Add(component Component) []*Worker {
 	var entry *registration
-	// Guarded, because the seam may sit behind a nil pointer at any depth.
+	// Guarded, because the declaration may sit behind a nil pointer at any depth.
 	if err := Guard(func() error { entry = component.registration(); return nil }); err != nil || entry == nil {
 		r.Mistake("a %v was added that is nil or empty: make it with its package's New function", reflect.TypeOf(component))
 		return nil

@@ -30,10 +30,10 @@ type report struct {
 }
 
 // report publishes the worker's state whenever it differs from the last one
-// sent, a few times a second at most, and once more when the tenure ends.
-func (w *Worker) report(tenure context.Context, lease leader.Lease, changed <-chan struct{}) {
+// sent, a few times a second at most, and once more when the leadership ends.
+func (w *Worker) report(leadership context.Context, lease leader.Lease, changed <-chan struct{}) {
 	var sent []byte
-	for last := false; !last; sleep(tenure, reportInterval) {
+	for last := false; !last; sleep(leadership, reportInterval) {
 		var calls <-chan time.Time
 		if w.Running != nil && len(w.Running()) > 0 {
 			calls = time.After(callsInterval)
@@ -41,7 +41,7 @@ func (w *Worker) report(tenure context.Context, lease leader.Lease, changed <-ch
 		select {
 		case <-changed:
 		case <-calls:
-		case <-tenure.Done():
+		case <-leadership.Done():
 			last = true
 		}
 		ctx, cancel := context.WithTimeout(w.runtime.working, reportTimeout)

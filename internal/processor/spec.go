@@ -1,4 +1,4 @@
-// Package processor is the one supervisor of all loops, and the seam through
+// Package processor is the one supervisor of all loops, through
 // which they are registered and stepped.
 //
 // A loop is a synchronous [Spec.Step]. Its [Worker] does the rest: it holds the
@@ -33,12 +33,12 @@ type Spec struct {
 	Actions []ops.Action
 
 	// Step does one batch. It is never called concurrently with itself.
-	Step func(context.Context, Turn) Outcome
+	Step func(context.Context, StepInput) Outcome
 	// Drain is for a processor whose steps leave calls running. It waits for those
 	// and reports them, before a stop takes hold or the lease is given up.
 	Drain func(context.Context) Outcome
 	// Redeliver repeats the last batch, as a crash just after its writes would.
-	Redeliver func(context.Context, Turn) Outcome
+	Redeliver func(context.Context, StepInput) Outcome
 	// Deploy succeeds once on each instance, before that instance's first write.
 	Deploy func(context.Context) error
 	// Finish runs after the last step, when a started app stops.
@@ -56,14 +56,14 @@ type Spec struct {
 	Running func() []string
 }
 
-// A Turn is what a step is given.
-type Turn struct {
+// A StepInput is what a step is given.
+type StepInput struct {
 	// Head was the newest position when the step began: of the whole deployment
 	// for a leased processor, of the local copy for any other.
 	Head  dcb.Position
 	Fence dcb.Fence
-	// Standing is the effect of all instructions up to Head.
-	Standing *Standing
+	// Instructions is the effect of all instructions up to Head.
+	Instructions *Instructions
 	// Fresh says that others may have worked since the last step, or an operator
 	// has stepped in, so cursors and pacing kept in memory are void.
 	Fresh bool
@@ -113,7 +113,7 @@ const Forever = 24 * time.Hour
 
 // Fail returns the outcome of a step that met a passing fault, such as a store
 // that does not answer.
-func (t Turn) Fail(err error) Outcome {
+func (t StepInput) Fail(err error) Outcome {
 	failures := t.Failures + 1
 	return Outcome{Err: err, Failures: failures, Delay: Doubling(100*time.Millisecond, 5*time.Second, failures), Hold: true}
 }

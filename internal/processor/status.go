@@ -114,12 +114,12 @@ func (r *Runtime) complete(ctx context.Context, known report) (ops.Status, error
 	if err != nil {
 		return status, err
 	}
-	standing, err := r.standingOf(ctx, status.Name, head)
+	instructions, err := r.instructionsFor(ctx, status.Name, head)
 	if err != nil {
 		return status, err
 	}
-	status.StoppedBy, status.StalledOn = standing.Stoppage, cmp.Or(standing.stoppedOn, status.StalledOn)
-	if standing.Skips(status.StalledOn) {
+	status.StoppedBy, status.StalledOn = instructions.Stoppage, cmp.Or(instructions.stoppedOn, status.StalledOn)
+	if instructions.Skips(status.StalledOn) {
 		status.StalledOn = ""
 	}
 	switch {
@@ -158,18 +158,18 @@ func (r *Runtime) measureLag(ctx context.Context, status *ops.Status, query dcb.
 	return nil
 }
 
-func (r *Runtime) standingOf(ctx context.Context, name string, head dcb.Position) (*Standing, error) {
+func (r *Runtime) instructionsFor(ctx context.Context, name string, head dcb.Position) (*Instructions, error) {
 	if w := r.Worker(name); w != nil {
-		return w.Standing(ctx, head)
+		return w.Instructions(ctx, head)
 	}
-	standing := &Standing{}
+	instructions := &Instructions{}
 	for record, err := range dcb.ReadAll(ctx, r.Store, dcb.ReadRequest{Query: instructionsOf(name)}) {
 		if err != nil {
 			return nil, err
 		}
-		standing.apply(record)
+		instructions.apply(record)
 	}
-	return standing, nil
+	return instructions, nil
 }
 
 // Items lists a to-do list: all of one that this instance has, and otherwise

@@ -59,7 +59,7 @@ func (r *Runtime) stop(ctx context.Context) error {
 	}
 	select {
 	case <-r.finished:
-		return r.stragglers(errOverdue)
+		return r.stillRunning(errOverdue)
 	case <-ctx.Done():
 	}
 	r.dropWork()
@@ -67,10 +67,10 @@ func (r *Runtime) stop(ctx context.Context) error {
 	case <-r.finished:
 	case <-time.After(unwindGrace):
 	}
-	return r.stragglers(ctx.Err())
+	return r.stillRunning(ctx.Err())
 }
 
-func (r *Runtime) stragglers(cause error) error {
+func (r *Runtime) stillRunning(cause error) error {
 	var running []error
 	for _, w := range r.workers {
 		var items []string

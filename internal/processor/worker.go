@@ -19,17 +19,17 @@ import (
 // A Worker supervises one processor on one instance.
 type Worker struct {
 	Spec
-	runtime  *Runtime
-	events   *feed.Subscription
-	orders   orders
-	deployed bool
-	wake     chan struct{}
+	runtime         *Runtime
+	events          *feed.Subscription
+	instructionFeed instructionFeed
+	deployed        bool
+	wake            chan struct{}
 	// active is false between steps.
 	active atomic.Bool
 
 	// Only the stepping goroutine touches these.
-	tenure   *tenure
-	honoured dcb.Position // the last hand-over that this instance gave way to
+	leadership *leadership
+	honoured   dcb.Position // the last hand-over that this instance gave way to
 
 	mu     sync.Mutex
 	status ops.Status
@@ -37,20 +37,20 @@ type Worker struct {
 
 func newWorker(r *Runtime, spec Spec) *Worker {
 	w := &Worker{Spec: spec, runtime: r, wake: make(chan struct{}, 1)}
-	w.orders.Subscription = r.Feed.Subscribe(instructionsOf(spec.Name))
-	w.orders.current.Store(&Standing{})
+	w.instructionFeed.Subscription = r.Feed.Subscribe(instructionsOf(spec.Name))
+	w.instructionFeed.current.Store(&Instructions{})
 	return w
 }
 
-// Standing returns the effect of the instructions up to head, at least.
-func (w *Worker) Standing(ctx context.Context, head dcb.Position) (*Standing, error) {
-	standing, err := w.orders.through(ctx, head)
-	if err == nil && w.Companion && standing.Stoppage != nil {
-		running := *standing
+// Instructions returns the effect of the instructions up to head, at least.
+func (w *Worker) Instructions(ctx context.Context, head dcb.Position) (*Instructions, error) {
+	instructions, err := w.instructionFeed.through(ctx, head)
+	if err == nil && w.Companion && instructions.Stoppage != nil {
+		running := *instructions
 		running.Stoppage = nil
 		return &running, nil
 	}
-	return standing, err
+	return instructions, err
 }
 
 // Origin returns the head of a lifecycle event that happens now.
@@ -76,14 +76,14 @@ func (w *Worker) Step(ctx context.Context) Outcome { return w.stepInline(ctx, w.
 // Redeliver is [Worker.Step] for the processor's [Spec.Redeliver].
 func (w *Worker) Redeliver(ctx context.Context) Outcome { return w.stepInline(ctx, w.Spec.Redeliver) }
 
-func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
+func (w *Worker) stepInline(ctx context.Context, step func(context.Context, StepInput) Outcome) Outcome {
 	w.runtime.stepped.Store(true)
-	if w.tenure == nil {
+	if w.leadership == nil {
 		if err := w.acquire(ctx); err != nil {
-			return Turn{}.Fail(err)
+			return StepInput{}.Fail(err)
 		}
 	}
-	w.tenure.inline = true
+	w.leadership.inline = true
 	var outcome Outcome
 	if err := Guard(func() error { outcome = w.step(ctx, step); return nil }); err != nil {
 		return w.panicked(err)
@@ -95,34 +95,34 @@ func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Turn
 	return outcome
 }
 
-func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outcome) Outcome {
+func (w *Worker) step(ctx context.Context, step func(context.Context, StepInput) Outcome) Outcome {
 	w.active.Store(true)
 	defer w.active.Store(false)
 	w.events.Drain()
-	w.orders.Drain()
+	w.instructionFeed.Drain()
 	select {
 	case <-w.wake:
 	default:
 	}
 	began := time.Now()
-	turn, err := w.beginTurn(ctx)
-	if err == nil && turn.Standing.Stoppage != nil {
+	input, err := w.readInput(ctx)
+	if err == nil && input.Instructions.Stoppage != nil {
 		w.drain(ctx)
 	}
 	var outcome Outcome
 	switch {
 	case err != nil:
-		outcome = turn.Fail(err)
-	case w.mustHandOver(turn):
+		outcome = input.Fail(err)
+	case w.mustHandOver(input):
 		w.drain(ctx)
 		return Outcome{Resigned: true, Delay: handOverPause}
-	case w.announce(turn.Standing):
+	case w.announce(input.Instructions):
 		return Outcome{Stopped: true, Delay: Forever, Hold: true}
-	case w.tenure.unsaidStop != nil:
-		outcome = *w.tenure.unsaidStop
+	case w.leadership.unsaidStop != nil:
+		outcome = *w.leadership.unsaidStop
 	default:
-		w.tenure.instructed, w.tenure.stepped = turn.Standing.Latest, true
-		outcome = step(ctx, turn)
+		w.leadership.instructed, w.leadership.stepped = input.Instructions.Latest, true
+		outcome = step(ctx, input)
 	}
 	// Neither shutdown nor a lost lease is a failure of the processor.
 	if ctx.Err() != nil || errors.Is(outcome.Err, ErrStopping) {
@@ -140,35 +140,35 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, Turn) Outc
 
 // panicked ends a step that did not return. The next begins afresh.
 func (w *Worker) panicked(err error) Outcome {
-	outcome := Turn{Failures: w.tenure.failures}.Fail(err)
-	w.tenure.stepped = false
+	outcome := StepInput{Failures: w.leadership.failures}.Fail(err)
+	w.leadership.stepped = false
 	w.record(outcome, 0)
 	return outcome
 }
 
-func (w *Worker) beginTurn(ctx context.Context) (turn Turn, err error) {
-	r, t := w.runtime, w.tenure
-	turn = Turn{Fence: t.fence, Failures: t.failures, Inline: t.inline}
+func (w *Worker) readInput(ctx context.Context) (input StepInput, err error) {
+	r, t := w.runtime, w.leadership
+	input = StepInput{Fence: t.fence, Failures: t.failures, Inline: t.inline}
 	if !w.Leased {
-		turn.Head, err = r.Store.Wait(ctx, -1)
+		input.Head, err = r.Store.Wait(ctx, -1)
 	} else if err = r.Deploy(ctx); err == nil {
-		turn.Head, err = r.Store.Head(ctx)
+		input.Head, err = r.Store.Head(ctx)
 	}
 	if err != nil {
-		return turn, err
+		return input, err
 	}
-	if turn.Standing, err = w.Standing(ctx, turn.Head); err != nil {
-		return turn, err
+	if input.Instructions, err = w.Instructions(ctx, input.Head); err != nil {
+		return input, err
 	}
 	if t.since < 0 {
-		t.since = turn.Head
+		t.since = input.Head
 	}
-	turn.Fresh = !t.stepped || turn.Standing.Latest != t.instructed
-	seen, latest := max(turn.Head, turn.Standing.position), turn.Standing.Latest
-	turn.Interrupted = func() bool {
-		return r.stopping.Err() != nil || w.orders.MatchesAfter(seen) && w.instructedSince(ctx, latest)
+	input.Fresh = !t.stepped || input.Instructions.Latest != t.instructed
+	seen, latest := max(input.Head, input.Instructions.position), input.Instructions.Latest
+	input.Interrupted = func() bool {
+		return r.stopping.Err() != nil || w.instructionFeed.MatchesAfter(seen) && w.instructedSince(ctx, latest)
 	}
-	return turn, nil
+	return input, nil
 }
 
 // drain waits for the calls that earlier steps began. One of them may yet ask
@@ -177,7 +177,7 @@ func (w *Worker) drain(ctx context.Context) {
 	if w.Drain == nil {
 		return
 	}
-	outcome := Outcome{Failures: w.tenure.failures}
+	outcome := Outcome{Failures: w.leadership.failures}
 	_ = Guard(func() error { outcome = w.Drain(ctx); return nil }) // the next step meets the same panic, and reports it
 	if outcome.Read > 0 || outcome.Failure != nil {
 		w.record(outcome, outcome.Took)
@@ -189,8 +189,8 @@ func (w *Worker) drain(ctx context.Context) {
 
 // announce tells listeners of a change between running and stopped, and reports
 // whether the processor is stopped.
-func (w *Worker) announce(standing *Standing) (stopped bool) {
-	t, stoppage := w.tenure, standing.Stoppage
+func (w *Worker) announce(instructions *Instructions) (stopped bool) {
+	t, stoppage := w.leadership, instructions.Stoppage
 	switch {
 	case stoppage != nil && t.announced != ops.StateStopped:
 		t.announced = ops.StateStopped
@@ -210,25 +210,25 @@ func (w *Worker) announce(standing *Standing) (stopped bool) {
 // further step runs, so the item that needs a person is not handled again.
 func (w *Worker) stopItself(ctx context.Context, outcome Outcome) Outcome {
 	stop := ops.Instruction{Action: ops.Stop, Processor: w.Name, By: w.Name, Reason: clip(outcome.Err.Error()), Event: outcome.StalledOn}
-	call := command.Call{Options: dcb.Options{Actor: w.Name, Channel: string(w.Kind)}, Fence: w.tenure.fence}
+	call := command.Call{Options: dcb.Options{Actor: w.Name, Channel: string(w.Kind)}, Fence: w.leadership.fence}
 	position, err := w.runtime.store(ctx, stop, call)
 	if errors.Is(err, dcb.ErrFenced) {
 		return Outcome{Resigned: true}
 	}
 	if err != nil {
-		w.tenure.unsaidStop = &Outcome{Stop: true, Err: outcome.Err, StalledOn: outcome.StalledOn, Failures: outcome.Failures + 1}
-		return Turn{Failures: outcome.Failures}.Fail(fmt.Errorf("store the stop: %w", err))
+		w.leadership.unsaidStop = &Outcome{Stop: true, Err: outcome.Err, StalledOn: outcome.StalledOn, Failures: outcome.Failures + 1}
+		return StepInput{Failures: outcome.Failures}.Fail(fmt.Errorf("store the stop: %w", err))
 	}
-	w.tenure.unsaidStop = nil
-	if standing, err := w.Standing(ctx, position); err == nil {
-		w.announce(standing)
+	w.leadership.unsaidStop = nil
+	if instructions, err := w.Instructions(ctx, position); err == nil {
+		w.announce(instructions)
 	}
 	outcome.Stopped, outcome.Delay, outcome.Hold = true, Forever, true
 	return outcome
 }
 
 func (w *Worker) record(outcome Outcome, took time.Duration) {
-	w.tenure.failures = outcome.Failures
+	w.leadership.failures = outcome.Failures
 	failure := outcome.Failure
 	if failure == nil && outcome.Err != nil {
 		failure = &ops.Failure{Error: outcome.Err.Error(), Event: outcome.StalledOn}

@@ -22,7 +22,7 @@ type draft[S any] struct {
 
 // batch folds events after from, up to target and at most limit (0 for all), and
 // publishes the result. After an error it has published nothing.
-func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target dcb.Position, limit int, standing *processor.Standing) error {
+func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target dcb.Position, limit int, instructions *processor.Instructions) error {
 	d := draft[S]{publication: *from}
 	if p.source.Seek != nil {
 		var err error
@@ -38,7 +38,7 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 		if err != nil {
 			return err
 		}
-		if err := p.fold(&d, page.Records, standing); err != nil {
+		if err := p.fold(&d, page.Records, instructions); err != nil {
 			if stalled, ok := errors.AsType[*stall](err); ok {
 				p.stall.Store(stalled)
 			}
@@ -47,8 +47,8 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 		d.position = feed.Covered(page, target)
 	}
 	// A skip of an event that is folded in already takes a rebuild to account for.
-	if from.position == 0 || len(d.skipped) > 0 && standing.Explains(d.corrected, d.skipped) {
-		d.corrected = standing.Corrected
+	if from.position == 0 || len(d.skipped) > 0 && instructions.Explains(d.corrected, d.skipped) {
+		d.corrected = instructions.Corrected
 	}
 	p.current.Store(&publication[S]{state: d.state, position: d.position, corrected: d.corrected})
 	if p.cache != nil {
@@ -64,7 +64,7 @@ func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target 
 	return nil
 }
 
-func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, standing *processor.Standing) error {
+func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, instructions *processor.Instructions) error {
 	if len(records) == 0 {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, standing *proces
 			d.state, d.owned = p.clone(&d.state), true
 		}
 		for i := range records {
-			if at = &records[i]; standing.Skips(at.ID) {
+			if at = &records[i]; instructions.Skips(at.ID) {
 				d.skipped = append(d.skipped, at.ID)
 				continue
 			}

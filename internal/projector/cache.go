@@ -78,12 +78,12 @@ func (p *Projection[S]) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	standing, err := p.Worker.Standing(ctx, head)
+	instructions, err := p.Worker.Instructions(ctx, head)
 	if err != nil {
 		return err
 	}
 	restored := &publication[S]{}
-	err = processor.Guard(func() error { return c.load(ctx, restored, standing) })
+	err = processor.Guard(func() error { return c.load(ctx, restored, instructions) })
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -92,11 +92,11 @@ func (p *Projection[S]) restore(ctx context.Context) error {
 	case !errors.Is(err, fs.ErrNotExist):
 		c.runtime.Logger.Info("duly: folding the log instead of using a snapshot", "processor", c.name, "file", c.path, "reason", err)
 	}
-	c.looked, p.rebuilt = true, standing.Rebuild
+	c.looked, p.rebuilt = true, instructions.Rebuild
 	return nil
 }
 
-func (c *cache[S]) load(ctx context.Context, into *publication[S], standing *processor.Standing) error {
+func (c *cache[S]) load(ctx context.Context, into *publication[S], instructions *processor.Instructions) error {
 	header, state, err := snapshot.Read(c.path)
 	switch {
 	case err != nil:
@@ -105,7 +105,7 @@ func (c *cache[S]) load(ctx context.Context, into *publication[S], standing *pro
 		return fmt.Errorf("it is of version %d, not %d", header.Version, c.Version)
 	case header.Shape != c.shape:
 		return errors.New("the state's type or the fold's events have changed")
-	case header.Corrected != standing.Corrected:
+	case header.Corrected != instructions.Corrected:
 		return errors.New("an operator has asked for a skip or a rebuild since")
 	}
 	if event, err := c.eventAt(ctx, header.Position); err != nil || event != header.Event {

@@ -148,18 +148,18 @@ func (p *Projection[S]) pull(ctx context.Context, target dcb.Position) error {
 	if _, position := p.State(); position >= target {
 		return nil
 	}
-	standing, err := p.Worker.Standing(ctx, p.feed.Head())
+	instructions, err := p.Worker.Instructions(ctx, p.feed.Head())
 	if err != nil {
 		return err
 	}
-	if stoppage := standing.Stoppage; stoppage != nil {
+	if stoppage := instructions.Stoppage; stoppage != nil {
 		return fmt.Errorf("stopped by %q (%s): restart it", stoppage.By, stoppage.Reason)
 	}
 	// Only the worker tries again, so that attempts follow its backoff and not the traffic.
-	if stalled := p.stall.Load(); stalled != nil && stalled.event.Position <= target && !standing.Skips(stalled.event.ID) {
+	if stalled := p.stall.Load(); stalled != nil && stalled.event.Position <= target && !instructions.Skips(stalled.event.ID) {
 		return stalled
 	}
-	return p.exclusively(ctx, func() error { return p.batch(ctx, p.current.Load(), target, p.source.BatchSize, standing) })
+	return p.exclusively(ctx, func() error { return p.batch(ctx, p.current.Load(), target, p.source.BatchSize, instructions) })
 }
 
 func (p *Projection[S]) exclusively(ctx context.Context, fold func() error) error {
@@ -175,12 +175,12 @@ func (p *Projection[S]) exclusively(ctx context.Context, fold func() error) erro
 	}
 }
 
-func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor.Outcome {
+func (p *Projection[S]) step(ctx context.Context, input processor.StepInput) processor.Outcome {
 	err := p.exclusively(ctx, func() error {
-		if turn.Standing.Rebuild > p.rebuilt {
-			return p.rebuild(ctx, turn)
+		if input.Instructions.Rebuild > p.rebuilt {
+			return p.rebuild(ctx, input)
 		}
-		return p.batch(ctx, p.current.Load(), turn.Head, p.source.BatchSize, turn.Standing)
+		return p.batch(ctx, p.current.Load(), input.Head, p.source.BatchSize, input.Instructions)
 	})
 	if p.cache.dueIn() == 0 {
 		p.save(ctx)
@@ -190,12 +190,12 @@ func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor
 	stalled, isStall := errors.AsType[*stall](err)
 	switch {
 	case isStall:
-		outcome = turn.Fail(err)
+		outcome = input.Fail(err)
 		outcome.Failed, outcome.StalledOn = 1, stalled.event.ID
 		outcome.Delay = processor.Doubling(100*time.Millisecond, time.Minute, outcome.Failures)
 	case err != nil:
-		outcome = turn.Fail(err)
-	case position >= turn.Head:
+		outcome = input.Fail(err)
+	case position >= input.Head:
 		outcome.Delay = p.cache.dueIn()
 	}
 	outcome.Handled = int(p.folded.Swap(0))
@@ -205,13 +205,13 @@ func (p *Projection[S]) step(ctx context.Context, turn processor.Turn) processor
 
 // rebuild folds all that was published again, in one batch, so that readers
 // never see the position go back.
-func (p *Projection[S]) rebuild(ctx context.Context, turn processor.Turn) error {
+func (p *Projection[S]) rebuild(ctx context.Context, input processor.StepInput) error {
 	// A state that began after the instruction is as new as a rebuild would make it.
 	if current := p.current.Load(); current.position > 0 {
-		if err := p.batch(ctx, &publication[S]{}, p.events.Through(current.position), 0, turn.Standing); err != nil {
+		if err := p.batch(ctx, &publication[S]{}, p.events.Through(current.position), 0, input.Instructions); err != nil {
 			return err
 		}
 	}
-	p.rebuilt = turn.Standing.Rebuild
+	p.rebuilt = input.Instructions.Rebuild
 	return nil
 }

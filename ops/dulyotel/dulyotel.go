@@ -46,7 +46,7 @@ type Config struct {
 // Feature returns the feature that instruments an app, until that app stops. It
 // works beside the app's own Tracer and Listeners.
 func Feature(config Config) duly.Feature {
-	telemetry := processor.NewSeam(config.register)
+	telemetry := processor.Declare(config.register)
 	return func(b *duly.Builder) { b.Add(telemetry) }
 }
 

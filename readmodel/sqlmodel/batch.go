@@ -33,9 +33,9 @@ func (s *stall) Unwrap() error { return s.err }
 // A batch is one transaction, or none if there is nothing to write.
 type batch struct {
 	*keeper
-	turn processor.Turn
-	from mark
-	upTo dcb.Position
+	input processor.StepInput
+	from  mark
+	upTo  dcb.Position
 	// rebuild says why the batch begins with a reset, if it does.
 	rebuild string
 
@@ -69,7 +69,7 @@ func (b *batch) run(ctx context.Context) error {
 func (b *batch) write(ctx context.Context) error {
 	b.to = b.from
 	if b.rebuild != "" {
-		b.to = mark{Generation: rand.Text(), Version: b.Version, RebuildingTo: b.turn.Head, Instruction: b.turn.Standing.Rebuild, Lease: b.from.Lease}
+		b.to = mark{Generation: rand.Text(), Version: b.Version, RebuildingTo: b.input.Head, Instruction: b.input.Instructions.Rebuild, Lease: b.from.Lease}
 	}
 	b.covered = b.to.Position
 	limit := b.BatchSize
@@ -100,7 +100,7 @@ func (b *batch) markPast(ctx context.Context, records []dcb.Record) (err error) 
 	if count := len(records); count > 0 {
 		b.to.Position, b.to.Event = records[count-1].Position, records[count-1].ID
 	}
-	if b.covered >= min(b.to.RebuildingTo, b.turn.Head) {
+	if b.covered >= min(b.to.RebuildingTo, b.input.Head) {
 		b.to.RebuildingTo = 0
 	}
 	if b.to == b.from {
@@ -127,7 +127,7 @@ func (b *batch) markPast(ctx context.Context, records []dcb.Record) (err error) 
 
 func (b *batch) apply(ctx context.Context, record dcb.Record) error {
 	b.read, b.newest = b.read+1, record.Envelope
-	if b.turn.Standing.Skips(record.ID) {
+	if b.input.Instructions.Skips(record.ID) {
 		b.skipped = append(b.skipped, record.ID)
 		return nil
 	}

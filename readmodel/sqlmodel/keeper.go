@@ -48,49 +48,49 @@ type keeper struct {
 }
 
 // step makes at most one batch of progress.
-func (k *keeper) step(ctx context.Context, turn processor.Turn) processor.Outcome {
+func (k *keeper) step(ctx context.Context, input processor.StepInput) processor.Outcome {
 	select {
 	case k.writing <- struct{}{}:
 		defer func() { <-k.writing }()
 	case <-ctx.Done():
-		return turn.Fail(ctx.Err())
+		return input.Fail(ctx.Err())
 	}
-	outcome := k.advance(ctx, turn)
-	k.announce(outcome.Err, turn.Standing.Latest)
+	outcome := k.advance(ctx, input)
+	k.announce(outcome.Err, input.Instructions.Latest)
 	return outcome
 }
 
-func (k *keeper) advance(ctx context.Context, turn processor.Turn) processor.Outcome {
+func (k *keeper) advance(ctx context.Context, input processor.StepInput) processor.Outcome {
 	from, err := k.marks.load(ctx)
 	if err != nil {
-		return turn.Fail(err)
+		return input.Fail(err)
 	}
 	k.reached.Store(int64(from.Position))
 	// Not "later than": a restored log gives out its positions again.
-	ordered := turn.Standing.Rebuild != 0 && turn.Standing.Rebuild != from.Instruction
+	ordered := input.Instructions.Rebuild != 0 && input.Instructions.Rebuild != from.Instruction
 	if k.Scope == Shared {
 		if from.Version > k.Version && !ordered {
 			return processor.Outcome{Err: k.outranked(from), Resigned: true, Delay: yieldPause}
 		}
-		if from, err = k.claim(ctx, from, turn.Fence); err != nil {
-			return k.conclude(turn, &batch{}, err)
+		if from, err = k.claim(ctx, from, input.Fence); err != nil {
+			return k.conclude(input, &batch{}, err)
 		}
 	}
-	b := batch{keeper: k, turn: turn, from: from, upTo: turn.Head}
+	b := batch{keeper: k, input: input, from: from, upTo: input.Head}
 	if ordered {
 		b.rebuild = "an operator asked for it"
 	} else if b.rebuild, err = k.outdated(ctx, from); err != nil {
-		return turn.Fail(err)
+		return input.Fail(err)
 	}
 	err = b.run(ctx)
 	if stalled, ok := errors.AsType[*stall](err); ok && b.rebuild == "" && b.read > 1 {
 		// The events before the bad one are owed to those who wait for them.
-		b = batch{keeper: k, turn: turn, from: from, upTo: stalled.event.Position - 1}
+		b = batch{keeper: k, input: input, from: from, upTo: stalled.event.Position - 1}
 		if earlier := b.run(ctx); earlier != nil {
 			err = earlier
 		}
 	}
-	return k.conclude(turn, &b, err)
+	return k.conclude(input, &b, err)
 }
 
 // claim writes the lease's token to the mark, where every batch checks it.
@@ -117,18 +117,18 @@ func (k *keeper) claim(ctx context.Context, from mark, fence dcb.Fence) (mark, e
 	return to, tx.Commit()
 }
 
-func (k *keeper) conclude(turn processor.Turn, b *batch, err error) (outcome processor.Outcome) {
+func (k *keeper) conclude(input processor.StepInput, b *batch, err error) (outcome processor.Outcome) {
 	stalled, isStall := errors.AsType[*stall](err)
 	switch {
 	case errors.Is(err, errMoved):
-		return processor.Outcome{Failures: turn.Failures}
+		return processor.Outcome{Failures: input.Failures}
 	case isStall:
-		outcome = turn.Fail(err)
+		outcome = input.Fail(err)
 		outcome.Read, outcome.Failed, outcome.StalledOn = 1, 1, stalled.event.ID
 		outcome.Delay = processor.Doubling(100*time.Millisecond, time.Minute, outcome.Failures)
 	case err != nil:
-		outcome = turn.Fail(err)
-	case b.covered >= turn.Head:
+		outcome = input.Fail(err)
+	case b.covered >= input.Head:
 		outcome.Delay = idleInterval
 	}
 	if b.done {

@@ -20,7 +20,7 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-type seam = processor.Seam
+type declaration = processor.Declaration
 
 const defaultBatchSize = 1000
 
@@ -57,7 +57,7 @@ type Config struct {
 // version changes, when it gains a handler for events that it has passed, and
 // when the log no longer holds the event at its position, as after a restore.
 type Model struct {
-	seam
+	declaration
 	name    string
 	binding processor.Binding[*keeper]
 }
@@ -67,7 +67,7 @@ type Model struct {
 func New(name string, config Config, handlers ...Handler) *Model {
 	fold := foldOf(handlers)
 	m := &Model{name: name}
-	m.seam = processor.NewSeam(func(r *processor.Registry) { m.binding.Bind(r, name, register(r, name, config, fold)) })
+	m.declaration = processor.Declare(func(r *processor.Registry) { m.binding.Bind(r, name, register(r, name, config, fold)) })
 	return m
 }
 

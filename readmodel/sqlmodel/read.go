@@ -60,13 +60,13 @@ type try struct {
 	pending error
 }
 
-func (k *keeper) try(ctx context.Context, target dcb.Position, standing *processor.Standing, read func(Tx) error) (try, error) {
+func (k *keeper) try(ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error) (try, error) {
 	if !k.marks.exists.Load() {
 		if _, err := k.marks.load(ctx); err != nil {
 			return try{}, err
 		}
 	}
-	t, called, readErr := k.snapshot(ctx, target, standing, read)
+	t, called, readErr := k.snapshot(ctx, target, instructions, read)
 	if !called {
 		return t, readErr
 	}
@@ -81,7 +81,7 @@ func (k *keeper) try(ctx context.Context, target dcb.Position, standing *process
 	return t, err
 }
 
-func (k *keeper) snapshot(ctx context.Context, target dcb.Position, standing *processor.Standing, read func(Tx) error) (t try, called bool, err error) {
+func (k *keeper) snapshot(ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error) (t try, called bool, err error) {
 	tx, err := k.DB.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return t, false, fmt.Errorf("begin a transaction: %w", err)
@@ -90,16 +90,16 @@ func (k *keeper) snapshot(ctx context.Context, target dcb.Position, standing *pr
 	if t.mark, err = k.marks.read(ctx, tx); err != nil {
 		return t, false, err
 	}
-	if t.pending, err = k.pending(ctx, t.mark, target, standing); t.pending != nil || err != nil {
+	if t.pending, err = k.pending(ctx, t.mark, target, instructions); t.pending != nil || err != nil {
 		return t, false, err
 	}
 	return t, true, read(tx)
 }
 
 // pending says why rows with this mark are not yet fit for a read at target.
-func (k *keeper) pending(ctx context.Context, m mark, target dcb.Position, standing *processor.Standing) (pending, err error) {
+func (k *keeper) pending(ctx context.Context, m mark, target dcb.Position, instructions *processor.Instructions) (pending, err error) {
 	switch {
-	case standing.Rebuild > m.Instruction && standing.Rebuild <= target:
+	case instructions.Rebuild > m.Instruction && instructions.Rebuild <= target:
 		return ErrRebuilding, nil
 	case k.Scope == Shared && m.Version > k.Version:
 		return nil, k.outranked(m)

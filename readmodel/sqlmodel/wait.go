@@ -38,10 +38,10 @@ func (k *keeper) await(ctx context.Context, target dcb.Position, read func(Tx) e
 	var pending, failure error
 	for round := 1; ; round++ {
 		stepped := k.last.Load().next
-		standing, err := k.worker.Standing(ctx, k.runtime.Feed.Head())
+		instructions, err := k.worker.Instructions(ctx, k.runtime.Feed.Head())
 		var t try
 		if err == nil {
-			t, err = k.try(ctx, target, standing, read)
+			t, err = k.try(ctx, target, instructions, read)
 		}
 		switch {
 		case err != nil && pending != nil && ctx.Err() != nil:
@@ -87,14 +87,14 @@ func (k *keeper) stepWithoutWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	standing, err := k.worker.Standing(ctx, head)
+	instructions, err := k.worker.Instructions(ctx, head)
 	if err != nil {
 		return err
 	}
-	if standing.Stoppage != nil {
-		return stopped(standing.Stoppage)
+	if instructions.Stoppage != nil {
+		return stopped(instructions.Stoppage)
 	}
-	return k.step(ctx, processor.Turn{Head: head, Standing: standing}).Err
+	return k.step(ctx, processor.StepInput{Head: head, Instructions: instructions}).Err
 }
 
 // failure returns what keeps the model from going on, here or at its holder.
@@ -103,17 +103,17 @@ func (k *keeper) failure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	standing, err := k.worker.Standing(ctx, k.runtime.Feed.Head())
+	instructions, err := k.worker.Instructions(ctx, k.runtime.Feed.Head())
 	switch last := k.last.Load(); {
 	case err != nil:
 		return err
 	case status.StoppedBy != nil:
 		return stopped(status.StoppedBy)
-	case status.State != ops.StateFailing || status.LastFailure == nil || standing.Skips(status.LastFailure.Event):
+	case status.State != ops.StateFailing || status.LastFailure == nil || instructions.Skips(status.LastFailure.Event):
 		return nil
 	case !status.Leader:
 		return fmt.Errorf("on instance %q: %s", status.Holder, status.LastFailure.Error)
-	case last.instructed < standing.Latest:
+	case last.instructed < instructions.Latest:
 		return nil // an operator has stepped in, and it is about to try again
 	default:
 		return last.err

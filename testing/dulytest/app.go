@@ -23,7 +23,7 @@ func App(t testing.TB, config duly.Config) *AppTest {
 	t.Helper()
 	test := &AppTest{}
 	config.Streams = slices.Clone(config.Streams)
-	test.rig, test.self = newRig(t, config), test
+	test.harness, test.self = newHarness(t, config), test
 	return test
 }
 
@@ -31,7 +31,7 @@ func App(t testing.TB, config duly.Config) *AppTest {
 // command's and all that followed from them. An error of the command that no
 // Then asks about fails the test.
 func (a *AppTest) When(command dcb.Command, options ...dcb.Option) *AppTest {
-	r := a.rig
+	r := a.harness
 	r.t.Helper()
 	r.when()
 	r.must(r.command(func(ctx context.Context, flow dcb.Option) (dcb.Result, error) {
@@ -43,37 +43,37 @@ func (a *AppTest) When(command dcb.Command, options ...dcb.Option) *AppTest {
 
 // ThenRejected is as [CommandTest.ThenRejected].
 func (a *AppTest) ThenRejected(reason string) *AppTest {
-	a.rig.t.Helper()
-	a.rig.expectRejection(reason)
+	a.harness.t.Helper()
+	a.harness.expectRejection(reason)
 	return a
 }
 
 // ThenError is as [CommandTest.ThenError].
 func (a *AppTest) ThenError(target error) *AppTest {
-	a.rig.t.Helper()
-	a.rig.expectError(target)
+	a.harness.t.Helper()
+	a.harness.expectError(target)
 	return a
 }
 
 // ThenResult is as [CommandTest.ThenResult].
 func (a *AppTest) ThenResult(check func(dcb.Result)) *AppTest {
-	a.rig.t.Helper()
-	a.rig.checkResult(check)
+	a.harness.t.Helper()
+	a.harness.checkResult(check)
 	return a
 }
 
 // ThenTodo asserts that exactly these items are due for the named automation.
 func (a *AppTest) ThenTodo(automation string, ids ...string) *AppTest {
-	a.rig.t.Helper()
-	a.rig.expectItems(automation, statusDue, ids)
+	a.harness.t.Helper()
+	a.harness.expectItems(automation, statusDue, ids)
 	return a
 }
 
 // ThenProcessor asserts that the named processor is running, failing or stopped.
 func (a *AppTest) ThenProcessor(name string, state ops.State) *AppTest {
-	a.rig.t.Helper()
-	got := a.rig.status(name).State
-	a.rig.expect(got == state, "%s is %s, want it %s", name, got, state)
+	a.harness.t.Helper()
+	got := a.harness.status(name).State
+	a.harness.expect(got == state, "%s is %s, want it %s", name, got, state)
 	return a
 }
 
@@ -81,7 +81,7 @@ func (a *AppTest) ThenProcessor(name string, state ops.State) *AppTest {
 // handler. Do not start it: [Running.WhenSettled] runs its processors. A restart
 // replaces it, and [CheckCrashes] does not resend a command sent through it.
 func (a *AppTest) App() *duly.App {
-	a.rig.t.Helper()
-	a.rig.must(a.rig.boot())
-	return a.rig.app
+	a.harness.t.Helper()
+	a.harness.must(a.harness.boot())
+	return a.harness.app
 }

@@ -22,8 +22,8 @@ type backend struct {
 
 	// beforeEvents, if set, runs before each request that holds events.
 	beforeEvents func(dcb.AppendRequest) error
-	// rehearsal, if set, takes the writes instead of the store.
-	rehearsal *rehearsal
+	// dryRun, if set, takes the writes instead of the store.
+	dryRun *dryRun
 }
 
 // Append takes a chain a request at a time, so that a crash can cut it anywhere.
@@ -31,8 +31,8 @@ func (b *backend) Append(ctx context.Context, requests ...dcb.AppendRequest) (re
 	if err := dcb.ValidateAppend(requests...); err != nil {
 		return nil, err
 	}
-	if b.rehearsal != nil {
-		return b.rehearsal.take(requests), nil
+	if b.dryRun != nil {
+		return b.dryRun.take(requests), nil
 	}
 	if b.life.Err() != nil {
 		return nil, errKilled
@@ -56,12 +56,12 @@ func (b *backend) appendOne(ctx context.Context, request dcb.AppendRequest) (dcb
 			return dcb.Result{}, err
 		}
 	}
-	if b.crash.strikes("before", request) {
+	if b.crash.diesAt("before", request) {
 		b.kill()
 		return dcb.Result{}, errKilled
 	}
 	result, err := b.write(ctx, request)
-	if b.crash.strikes("after", request) {
+	if b.crash.diesAt("after", request) {
 		b.kill()
 		return dcb.Result{}, errKilled
 	}
@@ -71,8 +71,8 @@ func (b *backend) appendOne(ctx context.Context, request dcb.AppendRequest) (dcb
 // Head answers from memory, which makes an idle poll cheap enough to run weeks
 // of them. Nothing else writes to the file.
 func (b *backend) Head(ctx context.Context) (dcb.Position, error) {
-	if b.rehearsal != nil {
-		return b.rehearsal.head, nil
+	if b.dryRun != nil {
+		return b.dryRun.head, nil
 	}
 	return b.head(), ctx.Err()
 }
@@ -85,7 +85,7 @@ func (b *backend) Wait(ctx context.Context, after dcb.Position) (dcb.Position, e
 }
 
 func (b *backend) Lookup(ctx context.Context, key string, fingerprint idempotency.Fingerprint) (dcb.Result, error) {
-	if b.rehearsal != nil {
+	if b.dryRun != nil {
 		return dcb.Result{}, nil
 	}
 	b.keys.noteRepeat(key)
@@ -93,21 +93,21 @@ func (b *backend) Lookup(ctx context.Context, key string, fingerprint idempotenc
 }
 
 func (b *backend) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
-	if b.rehearsal != nil {
-		return b.rehearsal.bookmarks, nil
+	if b.dryRun != nil {
+		return b.dryRun.bookmarks, nil
 	}
 	return b.Log.Bookmarks(ctx)
 }
 
-// A rehearsal shows a processor the log as of an earlier moment, with no key
+// A dryRun shows a processor the log as of an earlier moment, with no key
 // spent, and keeps what it would have stored.
-type rehearsal struct {
+type dryRun struct {
 	head      dcb.Position
 	bookmarks map[string]dcb.Position
 	raised    []dcb.Record
 }
 
-func (r *rehearsal) take(requests []dcb.AppendRequest) []dcb.Result {
+func (r *dryRun) take(requests []dcb.AppendRequest) []dcb.Result {
 	for _, request := range requests {
 		r.raised = append(r.raised, request.Events...)
 	}

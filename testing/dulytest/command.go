@@ -29,7 +29,7 @@ type race struct {
 func Command(t testing.TB) *CommandTest {
 	t.Helper()
 	test := &CommandTest{}
-	test.rig, test.self = newRigOf(t), test
+	test.harness, test.self = newHarnessOf(t), test
 	return test
 }
 
@@ -43,7 +43,7 @@ func (c *CommandTest) Meanwhile(events ...dcb.Payload) *CommandTest {
 // When executes a command as an app does. An error that no Then asks about fails
 // the test.
 func (c *CommandTest) When(command dcb.Command, options ...dcb.Option) *CommandTest {
-	r := c.rig
+	r := c.harness
 	r.t.Helper()
 	r.when()
 	c.race = nil
@@ -59,7 +59,7 @@ func (c *CommandTest) When(command dcb.Command, options ...dcb.Option) *CommandT
 
 // executeInAnyStream declares the streams that the command turns out to need.
 func (c *CommandTest) executeInAnyStream(ctx context.Context, command dcb.Command, options []dcb.Option) (dcb.Result, error) {
-	r := c.rig
+	r := c.harness
 	result, err := r.app.Execute(ctx, command, options...)
 	if !errors.Is(err, dcb.ErrInvalid) {
 		return result, err
@@ -81,13 +81,13 @@ func (c *CommandTest) interfere(request dcb.AppendRequest) error {
 	if len(c.meanwhile) == 0 {
 		return nil
 	}
-	events, err := c.rig.seed(c.meanwhile)
+	events, err := c.harness.seed(c.meanwhile)
 	if err != nil {
 		return fmt.Errorf("store the events of Meanwhile: %w", err)
 	}
-	c.meanwhile, c.race, c.rig.last.injected = nil, &race{events: events}, map[dcb.Position]bool{}
+	c.meanwhile, c.race, c.harness.last.injected = nil, &race{events: events}, map[dcb.Position]bool{}
 	for _, event := range events {
-		c.rig.last.injected[event.Position] = true
+		c.harness.last.injected[event.Position] = true
 	}
 	if request.Condition != nil {
 		c.race.boundary = request.Condition.Query
@@ -99,7 +99,7 @@ func (c *CommandTest) interfere(request dcb.AppendRequest) error {
 // boundary, so that its first decision was dropped. The other Then methods are
 // about the decision that it made next.
 func (c *CommandTest) ThenConflict() *CommandTest {
-	c.rig.t.Helper()
+	c.harness.t.Helper()
 	c.expectConflict(true, "the command did not notice what happened meanwhile, and stored a decision made without it",
 		"load the other event's type under a tag that it has, or give that event the missing tag")
 	return c
@@ -107,13 +107,13 @@ func (c *CommandTest) ThenConflict() *CommandTest {
 
 // ThenNoConflict asserts that the events of Meanwhile were outside the boundary.
 func (c *CommandTest) ThenNoConflict() *CommandTest {
-	c.rig.t.Helper()
+	c.harness.t.Helper()
 	c.expectConflict(false, "the command conflicted with what happened meanwhile", "narrow its loads with a tag")
 	return c
 }
 
 func (c *CommandTest) expectConflict(want bool, problem, fix string) {
-	r := c.rig
+	r := c.harness
 	r.t.Helper()
 	if r.then(); c.race == nil {
 		r.must(errors.New("nothing raced with the command: put Meanwhile before its When"))
@@ -129,23 +129,23 @@ func (c *CommandTest) expectConflict(want bool, problem, fix string) {
 
 // ThenRejected asserts that the command was rejected for a reason that holds the text.
 func (c *CommandTest) ThenRejected(reason string) *CommandTest {
-	c.rig.t.Helper()
-	c.rig.expectRejection(reason)
+	c.harness.t.Helper()
+	c.harness.expectRejection(reason)
 	return c
 }
 
 // ThenError asserts that the command's error is target, by [errors.Is]. That
 // may also be the reason inside a rejection.
 func (c *CommandTest) ThenError(target error) *CommandTest {
-	c.rig.t.Helper()
-	c.rig.expectError(target)
+	c.harness.t.Helper()
+	c.harness.expectError(target)
 	return c
 }
 
 // ThenResult passes the result of the command, which must have succeeded, to a
 // check of your own.
 func (c *CommandTest) ThenResult(check func(dcb.Result)) *CommandTest {
-	c.rig.t.Helper()
-	c.rig.checkResult(check)
+	c.harness.t.Helper()
+	c.harness.checkResult(check)
 	return c
 }

@@ -90,7 +90,7 @@ func mask(data any, path []string, tags []dcb.Tag) {
 }
 
 // expectEvents compares what the last When stored with the given events.
-func (r *rig) expectEvents(events []dcb.Payload) {
+func (r *harness) expectEvents(events []dcb.Payload) {
 	r.t.Helper()
 	r.then()
 	r.noticeError()
@@ -113,7 +113,7 @@ func (r *rig) expectEvents(events []dcb.Payload) {
 	r.expectLines("the stored events differ", want, got, why)
 }
 
-func (r *rig) expectLines(problem string, want, got []string, note string) {
+func (r *harness) expectLines(problem string, want, got []string, note string) {
 	r.t.Helper()
 	if !slices.Equal(want, got) {
 		r.expect(false, "%s (-want +got):%s%s", problem, diff(want, got), note)

@@ -48,7 +48,7 @@ func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
 // A crashRun is one run of a scenario. A nil one stands for a plain test.
 type crashRun struct {
 	testing.TB
-	rigs []*rig
+	harnesses []*harness
 	// points are those passed so far, and fatal is the index of the one to die at.
 	points []string
 	fatal  int
@@ -62,7 +62,7 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	c.Helper()
 	defer func() {
 		c.Helper()
-		for _, r := range c.rigs {
+		for _, r := range c.harnesses {
 			r.close()
 		}
 		if c.Failed() && c.disturbs() && !c.named {
@@ -70,10 +70,10 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 		}
 	}()
 	scenario(c)
-	if len(c.rigs) != 1 {
-		c.Fatalf("the scenario began %d tests on the t that it was given: begin exactly one", len(c.rigs))
+	if len(c.harnesses) != 1 {
+		c.Fatalf("the scenario began %d tests on the t that it was given: begin exactly one", len(c.harnesses))
 	}
-	r := c.rigs[0]
+	r := c.harnesses[0]
 	r.when()
 	_, err := r.drain(nil)
 	r.must(err)
@@ -87,8 +87,8 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	return lines
 }
 
-// strikes passes a point, and reports whether the process dies there.
-func (c *crashRun) strikes(side string, request dcb.AppendRequest) bool {
+// diesAt passes a point, and reports whether the process dies there.
+func (c *crashRun) diesAt(side string, request dcb.AppendRequest) bool {
 	if c == nil {
 		return false
 	}

@@ -65,7 +65,7 @@ func encodeAll(events []dcb.Payload) ([]dcb.Record, error) {
 }
 
 // seed stores events behind the app's back, each in a flow of its own.
-func (r *rig) seed(events []dcb.Payload) (stored []dcb.Record, err error) {
+func (r *harness) seed(events []dcb.Payload) (stored []dcb.Record, err error) {
 	records, err := encodeAll(events)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (r *rig) seed(events []dcb.Payload) (stored []dcb.Record, err error) {
 }
 
 // give stores the events of a Given, which are no part of the round before it.
-func (r *rig) give(events []dcb.Payload) {
+func (r *harness) give(events []dcb.Payload) {
 	r.t.Helper()
 	if r.last.to < 0 {
 		r.last.to = r.store.head()

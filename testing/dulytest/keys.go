@@ -63,7 +63,7 @@ type keyLedger struct {
 	calls map[effect]bool
 }
 
-func (r *rig) tracer(users ops.Tracer) ops.Tracer {
+func (r *harness) tracer(users ops.Tracer) ops.Tracer {
 	return func(ctx context.Context, work *ops.Work) (context.Context, func(ops.WorkResult)) {
 		if work.Kind != "" {
 			processor, cause, item, life := work.Name, work.CausedBy, work.Item, r.backend.life

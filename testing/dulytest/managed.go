@@ -26,14 +26,14 @@ type ManagedTest[V any] struct {
 func Managed[V any](t testing.TB, subject *managed.List[V], beside ...duly.Component) *ManagedTest[V] {
 	t.Helper()
 	test := &ManagedTest[V]{list: subject}
-	test.rig, test.self = newRigOf(t, slices.Concat(beside, []duly.Component{subject})...), test
+	test.harness, test.self = newHarnessOf(t, slices.Concat(beside, []duly.Component{subject})...), test
 	return test
 }
 
 // WithContext sets the app's name and its environment, as the list's functions
 // see them. It comes before every Given and When.
 func (m *ManagedTest[V]) WithContext(app, environment string) *ManagedTest[V] {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	if r.process != nil {
 		r.must(errors.New("the app is deployed already: put WithContext before the other steps"))
@@ -44,23 +44,23 @@ func (m *ManagedTest[V]) WithContext(app, environment string) *ManagedTest[V] {
 
 // ThenRow asserts an item's status, and how many attempts it has had.
 func (m *ManagedTest[V]) ThenRow(id string, status managed.Status, attempts int) *ManagedTest[V] {
-	m.rig.t.Helper()
+	m.harness.t.Helper()
 	row := m.Row(id)
-	m.rig.expect(row.Status == status && row.Attempts == attempts, "item %q is %s; want it %s, with attempts: %d", id, row, status, attempts)
+	m.harness.expect(row.Status == status && row.Attempts == attempts, "item %q is %s; want it %s, with attempts: %d", id, row, status, attempts)
 	return m
 }
 
 // ThenRows asserts that exactly these items have the status, in any order.
 func (m *ManagedTest[V]) ThenRows(status managed.Status, ids ...string) *ManagedTest[V] {
-	m.rig.t.Helper()
-	m.rig.expectRows(m.rig.subject(), status, ids)
+	m.harness.t.Helper()
+	m.harness.expectRows(m.harness.subject(), status, ids)
 	return m
 }
 
 // ThenItem asserts that an item was collected with a value that has the same
 // JSON as the given one.
 func (m *ManagedTest[V]) ThenItem(id string, value V) *ManagedTest[V] {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	want, wantErr := json.Marshal(&value)
 	got, gotErr := json.Marshal(new(m.Row(id).Value))
@@ -71,21 +71,21 @@ func (m *ManagedTest[V]) ThenItem(id string, value V) *ManagedTest[V] {
 
 // ThenFailed asserts that the last When met an error that holds the text.
 func (m *ManagedTest[V]) ThenFailed(text string) *ManagedTest[V] {
-	m.rig.t.Helper()
-	m.rig.expectFailure(m.rig.subject(), text)
+	m.harness.t.Helper()
+	m.harness.expectFailure(m.harness.subject(), text)
 	return m
 }
 
 // ThenWaiting is as [AutomationTest.ThenWaiting].
 func (m *ManagedTest[V]) ThenWaiting(reason ops.WaitReason) *ManagedTest[V] {
-	m.rig.t.Helper()
-	m.rig.expectWaiting(m.rig.subject(), reason)
+	m.harness.t.Helper()
+	m.harness.expectWaiting(m.harness.subject(), reason)
 	return m
 }
 
 // ThenStalledOn asserts that the list cannot get past this event.
 func (m *ManagedTest[V]) ThenStalledOn(event dcb.Payload) *ManagedTest[V] {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	want, err := encode(event)
 	r.must(err)
@@ -97,7 +97,7 @@ func (m *ManagedTest[V]) ThenStalledOn(event dcb.Payload) *ManagedTest[V] {
 
 // Row returns the row of an item, and ends the test if there is none.
 func (m *ManagedTest[V]) Row(id string) managed.Row[V] {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	name := r.subject()
 	row, found, err := m.list.Row(r.backend.life, id)
@@ -108,14 +108,14 @@ func (m *ManagedTest[V]) Row(id string) managed.Row[V] {
 
 // ThenRows is as [ManagedTest.ThenRows], for the named list.
 func (a *AppTest) ThenRows(list string, status managed.Status, ids ...string) *AppTest {
-	a.rig.t.Helper()
-	a.rig.expectRows(list, status, ids)
+	a.harness.t.Helper()
+	a.harness.expectRows(list, status, ids)
 	return a
 }
 
-func (r *rig) expectRows(name string, status managed.Status, want []string) {
+func (r *harness) expectRows(name string, status managed.Status, want []string) {
 	r.t.Helper()
-	r.rest(name)
+	r.waitOf(name)
 	items, err := r.items(name, string(status))
 	r.must(err)
 	got := make([]string, len(items))
@@ -128,7 +128,7 @@ func (r *rig) expectRows(name string, status managed.Status, want []string) {
 
 // managedRows says where the items of all managed lists stand, since work without
 // a command leaves no other trace.
-func (r *rig) managedRows() (lines []string) {
+func (r *harness) managedRows() (lines []string) {
 	for _, worker := range r.runtime.Workers() {
 		if worker.Kind != ops.ManagedList || worker.Companion {
 			continue

@@ -24,14 +24,14 @@ type PolicyTest struct {
 func Policy(t testing.TB, subject *policy.Policy) *PolicyTest {
 	t.Helper()
 	test := &PolicyTest{}
-	test.rig, test.self = newRigOf(t, subject), test
+	test.harness, test.self = newHarnessOf(t, subject), test
 	return test
 }
 
 // WhenReacting lets the policy take every event that waits for it, until it has
 // caught up or stalls. A stalled policy tries again at once.
 func (p *PolicyTest) WhenReacting() *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	r.when()
 	from, err := r.runtime.Bookmark(r.backend.life, r.subject())
@@ -48,14 +48,14 @@ func (p *PolicyTest) WhenReacting() *PolicyTest {
 // command that raised events is also decided once more without that key, on the
 // log as its reaction left it, and the test fails if it raises anything.
 func (p *PolicyTest) WhenRedelivered() *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	r.when()
 	name := r.subject()
 	if !p.reacted {
 		r.must(fmt.Errorf("%s has nothing to redeliver: put WhenReacting first", name))
 	}
-	r.must(p.checkIdempotence(r.rest(name)))
+	r.must(p.checkIdempotence(r.waitOf(name)))
 	r.must(r.store.setBookmark(name, p.reactedFrom))
 	r.must(r.restart())
 	p.react()
@@ -63,15 +63,15 @@ func (p *PolicyTest) WhenRedelivered() *PolicyTest {
 }
 
 func (p *PolicyTest) react() {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
-	r.rest(r.subject()).woken = true
+	r.waitOf(r.subject()).woken = true
 	_, err := r.settle()
 	r.must(err)
 }
 
-func (p *PolicyTest) checkIdempotence(rest *rest) error {
-	r, name := p.rig, rest.worker.Name
+func (p *PolicyTest) checkIdempotence(wait *workerWait) error {
+	r, name := p.harness, wait.worker.Name
 	events := r.store.after(p.reactedFrom)
 	reactionEnds := map[dcb.EventID]dcb.Position{}
 	for _, event := range events {
@@ -79,17 +79,17 @@ func (p *PolicyTest) checkIdempotence(rest *rest) error {
 			reactionEnds[dcb.CausedBy.ID(event)] = event.Position
 		}
 	}
-	// A rehearsal is no part of what the When did.
-	defer func(before round) { r.last, r.backend.rehearsal = before, nil }(r.last)
+	// A dryRun is no part of what the When did.
+	defer func(before whenResult) { r.last, r.backend.dryRun = before, nil }(r.last)
 	for _, cause := range events {
 		end, raised := reactionEnds[cause.ID]
 		if !raised {
 			continue
 		}
-		again := &rehearsal{head: end, bookmarks: map[string]dcb.Position{name: cause.Position - 1}}
-		r.backend.rehearsal = again
-		rest.worker.Resign() // a fresh policy reads its bookmark, and takes one event
-		rest.worker.Step(r.backend.life)
+		again := &dryRun{head: end, bookmarks: map[string]dcb.Position{name: cause.Position - 1}}
+		r.backend.dryRun = again
+		wait.worker.Resign() // a fresh policy reads its bookmark, and takes one event
+		wait.worker.Step(r.backend.life)
 		if len(again.raised) > 0 {
 			return fmt.Errorf("the command %s is not idempotent: decided again after its reaction to\n  %s\nit raises\n  %s\n"+
 				"Only the reaction's key hides that, and a renamed policy or another caller has another key. "+
@@ -103,7 +103,7 @@ func (p *PolicyTest) checkIdempotence(rest *rest) error {
 // ThenIgnored asserts that the policy issued no command in the last When: each
 // event was of another type, or its reaction was nil.
 func (p *PolicyTest) ThenIgnored() *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	name := r.subject()
 	tally := r.then().tally(name)
@@ -115,7 +115,7 @@ func (p *PolicyTest) ThenIgnored() *PolicyTest {
 // ThenSkipped asserts that a command was rejected for a reason that holds the
 // text, and that the policy moved past its event.
 func (p *PolicyTest) ThenSkipped(reason string) *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	skipped := slices.ContainsFunc(r.then().skips, func(skip ops.Skipped) bool {
 		return skip.Rejection != nil && strings.Contains(skip.Rejection.Error(), reason)
@@ -127,14 +127,14 @@ func (p *PolicyTest) ThenSkipped(reason string) *PolicyTest {
 // ThenFailed asserts that the last When met an error that holds the text. To a
 // policy that stalls on rejections, a rejection is one.
 func (p *PolicyTest) ThenFailed(text string) *PolicyTest {
-	p.rig.t.Helper()
-	p.rig.expectFailure(p.rig.subject(), text)
+	p.harness.t.Helper()
+	p.harness.expectFailure(p.harness.subject(), text)
 	return p
 }
 
 // ThenStalledOn asserts which event the policy cannot get past.
 func (p *PolicyTest) ThenStalledOn(event dcb.Payload) *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	want, err := encode(event)
 	r.must(err)
@@ -144,7 +144,7 @@ func (p *PolicyTest) ThenStalledOn(event dcb.Payload) *PolicyTest {
 
 // ThenRunning asserts that the policy is neither stalled nor stopped.
 func (p *PolicyTest) ThenRunning() *PolicyTest {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	stalledOn := p.stalledOn()
 	r.expect(len(stalledOn) == 0, "%s is stalled on %s, want it running", r.subject(), strings.Join(stalledOn, ""))
@@ -155,21 +155,21 @@ func (p *PolicyTest) ThenRunning() *PolicyTest {
 // ThenStopped asserts that the policy waits for an operator, as it does at an
 // event that it cannot decode.
 func (p *PolicyTest) ThenStopped() *PolicyTest {
-	p.rig.t.Helper()
-	p.rig.expectStopped(p.rig.subject(), true)
+	p.harness.t.Helper()
+	p.harness.expectStopped(p.harness.subject(), true)
 	return p
 }
 
 // ThenRetryIn asserts how long a stalled policy now waits.
 func (p *PolicyTest) ThenRetryIn(delay time.Duration) *PolicyTest {
-	p.rig.t.Helper()
-	p.rig.expectDelay(p.rig.subject(), delay)
+	p.harness.t.Helper()
+	p.harness.expectDelay(p.harness.subject(), delay)
 	return p
 }
 
 // stalledOn returns the line of the event that the policy is stalled on, if any.
 func (p *PolicyTest) stalledOn() []string {
-	r := p.rig
+	r := p.harness
 	r.t.Helper()
 	id := r.status(r.subject()).StalledOn
 	for _, event := range r.store.after(0) {

@@ -19,7 +19,7 @@ type ReadModelTest[S any] struct {
 func ReadModel[S any](t testing.TB, model *readmodel.Publishing[S]) *ReadModelTest[S] {
 	t.Helper()
 	test := &ReadModelTest[S]{model: model}
-	test.scenario.rig = newRigOf(t, model)
+	test.scenario.harness = newHarnessOf(t, model)
 	return test
 }
 
@@ -27,7 +27,7 @@ func ReadModel[S any](t testing.TB, model *readmodel.Publishing[S]) *ReadModelTe
 // does, or if a batch changes the state that was published before it, which is
 // what a Clone does that copies too little.
 func (m *ReadModelTest[S]) Given(events ...dcb.Payload) *ReadModelTest[S] {
-	r := m.scenario.rig
+	r := m.scenario.harness
 	r.t.Helper()
 	published := m.State()
 	before := dump(published)
@@ -48,7 +48,7 @@ func (m *ReadModelTest[S]) Given(events ...dcb.Payload) *ReadModelTest[S] {
 // takes. It fails if that gives another state, as when the fold reads the clock
 // or Clone forgets a field.
 func (m *ReadModelTest[S]) WhenRestarted() *ReadModelTest[S] {
-	r := m.scenario.rig
+	r := m.scenario.harness
 	r.t.Helper()
 	before := dump(m.State())
 	m.scenario.WhenRestarted()
@@ -62,7 +62,7 @@ func (m *ReadModelTest[S]) WhenRestarted() *ReadModelTest[S] {
 // ThenState asserts the whole state, unexported fields too. An empty map or
 // slice equals a nil one, and times are equal if they are the same instant.
 func (m *ReadModelTest[S]) ThenState(want S) *ReadModelTest[S] {
-	r := m.scenario.rig
+	r := m.scenario.harness
 	r.t.Helper()
 	r.expectLines("the state differs", dump(want), dump(m.State()), "")
 	return m
@@ -70,7 +70,7 @@ func (m *ReadModelTest[S]) ThenState(want S) *ReadModelTest[S] {
 
 // State returns the state after all given events, for checks of your own.
 func (m *ReadModelTest[S]) State() S {
-	r := m.scenario.rig
+	r := m.scenario.harness
 	r.t.Helper()
 	r.ready()
 	state, err := m.model.Latest(r.backend.life)

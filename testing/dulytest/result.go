@@ -10,12 +10,12 @@ import (
 )
 
 // command executes a user's command in a new flow.
-func (r *rig) command(send func(ctx context.Context, flow dcb.Option) (dcb.Result, error)) error {
+func (r *harness) command(send func(ctx context.Context, flow dcb.Option) (dcb.Result, error)) error {
 	flow := dcb.WithCorrelationID(r.newFlow())
 	return r.execute(func(ctx context.Context) (dcb.Result, error) { return send(ctx, flow) })
 }
 
-func (r *rig) expectRejection(reason string) {
+func (r *harness) expectRejection(reason string) {
 	r.t.Helper()
 	err := r.then().err
 	r.unasserted = nil
@@ -23,14 +23,14 @@ func (r *rig) expectRejection(reason string) {
 		"want a rejection that holds %q, but the command %s", reason, r.fate())
 }
 
-func (r *rig) expectError(target error) {
+func (r *harness) expectError(target error) {
 	r.t.Helper()
 	err := r.then().err
 	r.unasserted = nil
 	r.expect(err != nil && errors.Is(err, target), "want the error %q, but the command %s", target, r.fate())
 }
 
-func (r *rig) checkResult(check func(dcb.Result)) {
+func (r *harness) checkResult(check func(dcb.Result)) {
 	r.t.Helper()
 	r.then()
 	if r.noticeError(); r.crash.disturbs() {
@@ -41,7 +41,7 @@ func (r *rig) checkResult(check func(dcb.Result)) {
 }
 
 // fate says what became of the last command.
-func (r *rig) fate() string {
+func (r *harness) fate() string {
 	switch last := &r.last; {
 	case errors.Is(last.err, dcb.ErrRejected):
 		return fmt.Sprintf("was rejected with %q", last.err)

@@ -19,16 +19,16 @@ type Running[T any] struct {
 // after it was handled without an error. A processor that fails is left waiting
 // for its next try.
 func (s *Running[T]) WhenSettled() T {
-	s.rig.t.Helper()
+	s.harness.t.Helper()
 	return s.WhenTimePasses(0)
 }
 
 // WhenTimePasses moves the clock on, and settles at every moment on the way at
 // which something falls due: an item, a retry or a poll.
 func (s *Running[T]) WhenTimePasses(duration time.Duration) T {
-	s.rig.t.Helper()
-	s.rig.when()
-	s.rig.must(s.rig.pass(duration))
+	s.harness.t.Helper()
+	s.harness.when()
+	s.harness.must(s.harness.pass(duration))
 	return s.self
 }
 
@@ -36,7 +36,7 @@ func (s *Running[T]) WhenTimePasses(duration time.Duration) T {
 // be left out, and so may the Event of a skip, which is then the one that the
 // processor is stalled on. Processor may be left out except in an [AppTest].
 func (s *Running[T]) WhenInstructed(instruction ops.Instruction) T {
-	r := s.rig
+	r := s.harness
 	r.t.Helper()
 	r.when()
 	if _, wholeApp := any(s.self).(*AppTest); !wholeApp && instruction.Processor == "" {
@@ -66,7 +66,7 @@ func (s *Running[T]) WhenInstructed(instruction ops.Instruction) T {
 // AllowingItemsToStay lets the test settle although an item is still due after
 // it was handled, as when a handler asks another system until that is ready.
 func (s *Running[T]) AllowingItemsToStay() T {
-	s.rig.itemsMayStay = true
+	s.harness.itemsMayStay = true
 	return s.self
 }
 
@@ -74,13 +74,13 @@ func (s *Running[T]) AllowingItemsToStay() T {
 // end. The same seed gives the same order, and the default is the test's name.
 // Say it before the first When.
 func (s *Running[T]) WithCallOrder(seed uint64) T {
-	if s.rig.callOrder = seed; s.rig.process != nil {
-		s.rig.runtime.Seed = seed
+	if s.harness.callOrder = seed; s.harness.process != nil {
+		s.harness.runtime.Seed = seed
 	}
 	return s.self
 }
 
-func (r *rig) expectStopped(name string, want bool) {
+func (r *harness) expectStopped(name string, want bool) {
 	r.t.Helper()
 	stoppage := r.status(name).StoppedBy
 	r.expect(stoppage != nil || !want, "%s is still running, want it stopped", name)
@@ -89,7 +89,7 @@ func (r *rig) expectStopped(name string, want bool) {
 	}
 }
 
-func (r *rig) expectWaiting(name string, want ops.WaitReason) {
+func (r *harness) expectWaiting(name string, want ops.WaitReason) {
 	r.t.Helper()
 	var got ops.WaitReason
 	if waiting := r.status(name).Waiting; waiting != nil {
@@ -98,17 +98,17 @@ func (r *rig) expectWaiting(name string, want ops.WaitReason) {
 	r.expect(got == want, "%s waits for %q, want %q", name, got, want)
 }
 
-func (r *rig) expectFailure(name, text string) {
+func (r *harness) expectFailure(name, text string) {
 	r.t.Helper()
 	r.expect(r.then().failedWith(name, text), "%s did not fail with an error that holds %q", name, text)
 }
 
-func (r *rig) expectDelay(name string, want time.Duration) {
+func (r *harness) expectDelay(name string, want time.Duration) {
 	r.t.Helper()
 	r.then()
 	var delay time.Duration
-	if rest := r.rest(name); rest.until.After(r.now) {
-		delay = rest.until.Sub(r.now)
+	if wait := r.waitOf(name); wait.until.After(r.now) {
+		delay = wait.until.Sub(r.now)
 	}
 	r.expect(delay == want, "%s runs next in %s, want %s", name, delay, want)
 }

@@ -22,13 +22,13 @@ type ScheduleTest struct {
 func Schedule(t testing.TB, subject *schedule.Schedule, beside ...duly.Component) *ScheduleTest {
 	t.Helper()
 	test := &ScheduleTest{}
-	test.rig, test.self = newRigOf(t, slices.Concat(beside, []duly.Component{subject})...), test
+	test.harness, test.self = newHarnessOf(t, slices.Concat(beside, []duly.Component{subject})...), test
 	return test
 }
 
 // WhenDownFor lets time pass with no instance running, then starts one and settles.
 func (s *ScheduleTest) WhenDownFor(duration time.Duration) *ScheduleTest {
-	r := s.rig
+	r := s.harness
 	r.t.Helper()
 	r.when()
 	s.GivenTime(r.now.Add(duration))
@@ -41,7 +41,7 @@ func (s *ScheduleTest) WhenDownFor(duration time.Duration) *ScheduleTest {
 // crash before it was recorded. It fails if a write, or an [OutsideCall], is
 // repeated under another key.
 func (s *ScheduleTest) WhenTickIsRedelivered() *ScheduleTest {
-	r := s.rig
+	r := s.harness
 	r.t.Helper()
 	r.when()
 	r.must(r.redeliver(r.subject()))
@@ -51,7 +51,7 @@ func (s *ScheduleTest) WhenTickIsRedelivered() *ScheduleTest {
 // ThenTicks asserts that the last When completed exactly these ticks, in this
 // order. Without any, it asserts that none was completed.
 func (s *ScheduleTest) ThenTicks(times ...time.Time) *ScheduleTest {
-	r := s.rig
+	r := s.harness
 	r.t.Helper()
 	name := r.subject()
 	var got []time.Time
@@ -68,7 +68,7 @@ func (s *ScheduleTest) ThenTicks(times ...time.Time) *ScheduleTest {
 
 // ThenNextTickAt asserts when the first tick after the present time is.
 func (s *ScheduleTest) ThenNextTickAt(at time.Time) *ScheduleTest {
-	r := s.rig
+	r := s.harness
 	r.t.Helper()
 	items, err := r.items(r.subject(), statusDeferred)
 	r.must(err)
@@ -82,15 +82,15 @@ func (s *ScheduleTest) ThenNextTickAt(at time.Time) *ScheduleTest {
 
 // ThenFailed asserts that the last When met an error that holds the text.
 func (s *ScheduleTest) ThenFailed(text string) *ScheduleTest {
-	s.rig.t.Helper()
-	s.rig.expectFailure(s.rig.subject(), text)
+	s.harness.t.Helper()
+	s.harness.expectFailure(s.harness.subject(), text)
 	return s
 }
 
 // ThenStopped asserts that the schedule waits for an operator to restart it.
 func (s *ScheduleTest) ThenStopped() *ScheduleTest {
-	s.rig.t.Helper()
-	s.rig.expectStopped(s.rig.subject(), true)
+	s.harness.t.Helper()
+	s.harness.expectStopped(s.harness.subject(), true)
 	return s
 }
 

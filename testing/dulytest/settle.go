@@ -22,7 +22,7 @@ const (
 
 // settle runs all that is due now, and fails on an item that stays although it
 // was handled. busy says whether any worker found work.
-func (r *rig) settle() (busy bool, err error) {
+func (r *harness) settle() (busy bool, err error) {
 	if busy, err = r.drain(nil); err != nil || !busy || r.itemsMayStay {
 		return busy, err
 	}
@@ -32,20 +32,20 @@ func (r *rig) settle() (busy bool, err error) {
 // drain steps the workers that only admits (nil admits all) until none is due.
 // Each runs dry before the next begins, so that the order of the log does not
 // depend on where batches end.
-func (r *rig) drain(only func(*rest) bool) (busy bool, err error) {
+func (r *harness) drain(only func(*workerWait) bool) (busy bool, err error) {
 	from := r.store.head()
-	limit := workAtOnce + workPerEvent*int(from)*max(1, len(r.rests)/4)
+	limit := workAtOnce + workPerEvent*int(from)*max(1, len(r.waits)/4)
 	for work, again := 0, true; again; {
 		again = false
-		for i := range r.rests {
-			for (only == nil || only(r.rests[i])) && r.due(r.rests[i]) {
+		for i := range r.waits {
+			for (only == nil || only(r.waits[i])) && r.due(r.waits[i]) {
 				outcome, err := r.step(i)
 				if err != nil {
 					return busy, err
 				}
 				again, busy = true, busy || outcome.Read > 0
 				if work += 1 + outcome.Read; work > limit {
-					return busy, r.endless(r.rests[i], from)
+					return busy, r.endless(r.waits[i], from)
 				}
 			}
 		}
@@ -53,10 +53,10 @@ func (r *rig) drain(only func(*rest) bool) (busy bool, err error) {
 	return busy, nil
 }
 
-func (r *rig) endless(rest *rest, from dcb.Position) error {
+func (r *harness) endless(wait *workerWait, from dcb.Position) error {
 	events := r.store.after(from)
 	if len(events) == 0 {
-		return fmt.Errorf("the work never ends: %s asks for step after step and stores nothing", rest.worker.Name)
+		return fmt.Errorf("the work never ends: %s asks for step after step and stores nothing", wait.worker.Name)
 	}
 	var newest strings.Builder
 	for _, event := range events[max(0, len(events)-6):] {
@@ -66,24 +66,24 @@ func (r *rig) endless(rest *rest, from dcb.Position) error {
 		"look for a handler or a policy that raises what sets it off again", len(events), &newest)
 }
 
-func (r *rig) checkRemovals() error {
-	for _, rest := range r.rests {
+func (r *harness) checkRemovals() error {
+	for _, wait := range r.waits {
 		var status ops.Status
-		if rest.worker.Kind == ops.Automation {
-			rest.worker.Inspect(&status)
+		if wait.worker.Kind == ops.Automation {
+			wait.worker.Inspect(&status)
 		}
 		if status.ItemsStuck == 0 {
 			continue
 		}
-		items, err := r.items(rest.worker.Name, statusDue)
+		items, err := r.items(wait.worker.Name, statusDue)
 		if err != nil {
 			return err
 		}
 		for _, item := range items {
-			if at, handled := rest.handled[item.ID]; handled && !item.DueAt.After(at) && !item.AddedAt.After(at) {
+			if at, handled := wait.handled[item.ID]; handled && !item.DueAt.After(at) && !item.AddedAt.After(at) {
 				return fmt.Errorf("item %q is never removed: %s handled it without an error, yet it is still due and would be handled again and again\n"+
 					"have the list Remove or Defer it on an event that the handler raises; if it is meant to wait there, say AllowingItemsToStay",
-					item.ID, rest.worker.Name)
+					item.ID, wait.worker.Name)
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func (r *rig) checkRemovals() error {
 }
 
 // pass moves the clock on, and stops at every moment at which a worker is due.
-func (r *rig) pass(duration time.Duration) error {
+func (r *harness) pass(duration time.Duration) error {
 	if duration < 0 {
 		return fmt.Errorf("time cannot pass by %s: give a duration of zero or more", duration)
 	}
@@ -104,11 +104,11 @@ func (r *rig) pass(duration time.Duration) error {
 		if busy {
 			busyMoments++
 		}
-		if len(r.rests) == 0 {
+		if len(r.waits) == 0 {
 			r.now = end
 			return nil
 		}
-		next := slices.MinFunc(r.rests, func(a, b *rest) int { return a.nothingBefore.Compare(b.nothingBefore) })
+		next := slices.MinFunc(r.waits, func(a, b *workerWait) int { return a.nothingBefore.Compare(b.nothingBefore) })
 		if busyMoments > maxBusyMoments || moments > maxMoments {
 			return fmt.Errorf("the work never ends: after %d rounds %s of the %s is still to pass, and %s is due again in %s\n"+
 				"lengthen its delay, or let less time pass", moments, end.Sub(r.now), duration, next.worker.Name, next.nothingBefore.Sub(r.now))
@@ -116,8 +116,8 @@ func (r *rig) pass(duration time.Duration) error {
 		if r.now = next.nothingBefore; r.now.After(end) {
 			r.now = end
 		}
-		for _, rest := range r.rests {
-			rest.skipPolls(r.now)
+		for _, wait := range r.waits {
+			wait.skipPolls(r.now)
 		}
 	}
 }

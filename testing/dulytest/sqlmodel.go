@@ -25,8 +25,8 @@ type SQLModelTest struct {
 func SQLModel(t testing.TB, model *sqlmodel.Model) *SQLModelTest {
 	t.Helper()
 	test := &SQLModelTest{model: model}
-	r := newRigOf(t, model)
-	test.rig, test.self = r, test
+	r := newHarnessOf(t, model)
+	test.harness, test.self = r, test
 	// Any rows are ahead of the empty log, so this resets them.
 	r.must(r.boot())
 	outcome, err := r.step(r.indexOf(r.subject()))
@@ -40,7 +40,7 @@ func SQLModel(t testing.TB, model *sqlmodel.Model) *SQLModelTest {
 // of an earlier ThenQuery then gives other rows, as when Reset forgets a table or
 // a handler reads the clock.
 func (m *SQLModelTest) WhenRebuilt() *SQLModelTest {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	m.WhenSettled()
 	before := m.rows(m.queries...)
@@ -49,7 +49,7 @@ func (m *SQLModelTest) WhenRebuilt() *SQLModelTest {
 		r.must(fmt.Errorf("the same events gave other rows after the rebuild (-before +after):%s\n"+
 			"Reset must empty every table, and handlers must depend on nothing but event and rows", diff(before, after)))
 	}
-	r.must(r.rest(r.subject()).outcome.Err)
+	r.must(r.waitOf(r.subject()).outcome.Err)
 	return m
 }
 
@@ -57,7 +57,7 @@ func (m *SQLModelTest) WhenRebuilt() *SQLModelTest {
 // as the driver gives them, with bytes as text and times in UTC. It holds after a
 // crash too, so [CheckCrashes] applies it to every run.
 func (m *SQLModelTest) ThenQuery(query string, rows ...[]any) *SQLModelTest {
-	r := m.rig
+	r := m.harness
 	r.t.Helper()
 	r.then()
 	want := make([]string, len(rows))
@@ -73,13 +73,13 @@ func (m *SQLModelTest) ThenQuery(query string, rows ...[]any) *SQLModelTest {
 
 // ThenFailed asserts that the last When met an error that holds the text.
 func (m *SQLModelTest) ThenFailed(text string) *SQLModelTest {
-	m.rig.t.Helper()
-	m.rig.expectFailure(m.rig.subject(), text)
+	m.harness.t.Helper()
+	m.harness.expectFailure(m.harness.subject(), text)
 	return m
 }
 
 func (m *SQLModelTest) rows(queries ...string) (lines []string) {
-	m.rig.t.Helper()
+	m.harness.t.Helper()
 	ctx := context.Background()
 	_, err := m.model.Read(ctx, func(tx sqlmodel.Tx) error {
 		lines = nil
@@ -92,7 +92,7 @@ func (m *SQLModelTest) rows(queries ...string) (lines []string) {
 		}
 		return nil
 	})
-	m.rig.must(err)
+	m.harness.must(err)
 	return lines
 }
 

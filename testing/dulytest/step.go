@@ -11,8 +11,8 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A rest is a worker's wait between two steps, as its goroutine would keep it.
-type rest struct {
+// A workerWait is a worker's wait between two steps, as its goroutine would keep it.
+type workerWait struct {
 	worker  *processor.Worker
 	outcome processor.Outcome
 	until   time.Time
@@ -27,60 +27,60 @@ type rest struct {
 	lastBatch []keyUse
 }
 
-// rest returns the named worker's rest. It is void after a restart.
-func (r *rig) rest(name string) *rest {
+// waitOf returns the named worker's wait. It is void after a restart.
+func (r *harness) waitOf(name string) *workerWait {
 	r.t.Helper()
 	r.must(r.boot())
 	i := r.indexOf(name)
 	if i < 0 {
 		var names []string
-		for _, rest := range r.rests {
-			if !rest.worker.Companion {
-				names = append(names, rest.worker.Name)
+		for _, wait := range r.waits {
+			if !wait.worker.Companion {
+				names = append(names, wait.worker.Name)
 			}
 		}
 		r.must(fmt.Errorf("the app has no processor %q: name one of %q", name, names))
 	}
-	return r.rests[i]
+	return r.waits[i]
 }
 
-func (r *rig) indexOf(name string) int {
-	return slices.IndexFunc(r.rests, func(rest *rest) bool { return rest.worker == r.runtime.Worker(name) })
+func (r *harness) indexOf(name string) int {
+	return slices.IndexFunc(r.waits, func(wait *workerWait) bool { return wait.worker == r.runtime.Worker(name) })
 }
 
 // subject returns the name of the component under test, which is added last.
-func (r *rig) subject() string {
+func (r *harness) subject() string {
 	r.t.Helper()
 	r.must(r.boot())
-	return r.rests[len(r.rests)-1].worker.Name
+	return r.waits[len(r.waits)-1].worker.Name
 }
 
 // due reports whether a running app would step the worker now.
-func (r *rig) due(rest *rest) bool {
-	for _, event := range r.store.after(rest.seen) {
-		instructed := event.Type == ops.Instruction{}.EventType() && ops.Processor.ID(event) == rest.worker.Name
-		rest.woken = rest.woken || instructed || !rest.outcome.Hold && rest.worker.Query.Matches(event.Envelope)
-		rest.seen = event.Position
+func (r *harness) due(wait *workerWait) bool {
+	for _, event := range r.store.after(wait.seen) {
+		instructed := event.Type == ops.Instruction{}.EventType() && ops.Processor.ID(event) == wait.worker.Name
+		wait.woken = wait.woken || instructed || !wait.outcome.Hold && wait.worker.Query.Matches(event.Envelope)
+		wait.seen = event.Position
 	}
-	return rest.woken || !rest.until.After(r.now)
+	return wait.woken || !wait.until.After(r.now)
 }
 
 // skipPolls passes over the polls up to now that would find no work.
-func (rest *rest) skipPolls(now time.Time) {
-	if rest.until.After(now) || !rest.nothingBefore.After(now) {
+func (wait *workerWait) skipPolls(now time.Time) {
+	if wait.until.After(now) || !wait.nothingBefore.After(now) {
 		return
 	}
-	poll := rest.outcome.Delay
-	if rest.until = now.Add(poll - now.Sub(rest.until)%poll); rest.until.After(rest.nothingBefore) {
-		rest.until = rest.nothingBefore
+	poll := wait.outcome.Delay
+	if wait.until = now.Add(poll - now.Sub(wait.until)%poll); wait.until.After(wait.nothingBefore) {
+		wait.until = wait.nothingBefore
 	}
 }
 
 // step runs one step of the worker with the given index, due or not. If the
 // process dies in it, the next process takes that step again.
-func (r *rig) step(index int) (processor.Outcome, error) {
+func (r *harness) step(index int) (processor.Outcome, error) {
 	for {
-		outcome := r.run(r.rests[index], (*processor.Worker).Step)
+		outcome := r.run(r.waits[index], (*processor.Worker).Step)
 		if !r.died() {
 			return outcome, nil
 		}
@@ -91,30 +91,30 @@ func (r *rig) step(index int) (processor.Outcome, error) {
 }
 
 // recover starts a new process after a crash.
-func (r *rig) recover() error {
+func (r *harness) recover() error {
 	r.keys.owe(r.keys.unsettled(r.store))
 	return r.restart()
 }
 
-func (r *rig) run(rest *rest, step func(*processor.Worker, context.Context) processor.Outcome) processor.Outcome {
+func (r *harness) run(wait *workerWait, step func(*processor.Worker, context.Context) processor.Outcome) processor.Outcome {
 	r.keys.beginStep()
-	rest.seen, rest.woken = r.store.head(), false
-	outcome := step(rest.worker, r.backend.life)
-	rest.outcome, rest.until = outcome, r.now.Add(outcome.Delay)
-	rest.nothingBefore = r.now.Add(max(outcome.Delay, outcome.NothingBefore))
-	if outcome.Read == 0 || rest.worker.Companion {
+	wait.seen, wait.woken = r.store.head(), false
+	outcome := step(wait.worker, r.backend.life)
+	wait.outcome, wait.until = outcome, r.now.Add(outcome.Delay)
+	wait.nothingBefore = r.now.Add(max(outcome.Delay, outcome.NothingBefore))
+	if outcome.Read == 0 || wait.worker.Companion {
 		return outcome
 	}
-	tally := r.last.tally(rest.worker.Name)
+	tally := r.last.tally(wait.worker.Name)
 	tally.read, tally.handled, tally.failed = tally.read+outcome.Read, tally.handled+outcome.Handled, tally.failed+outcome.Failed
-	rest.lastBatch = r.keys.uses
-	if rest.handled == nil {
-		rest.handled = map[string]time.Time{}
+	wait.lastBatch = r.keys.uses
+	if wait.handled == nil {
+		wait.handled = map[string]time.Time{}
 	}
 	// Items past Read lost their queued writes, and count as never tried.
 	for _, d := range r.keys.deliveries[:min(outcome.Read, len(r.keys.deliveries))] {
-		if rest.handled[d.item] = r.now; d.failed {
-			delete(rest.handled, d.item)
+		if wait.handled[d.item] = r.now; d.failed {
+			delete(wait.handled, d.item)
 		}
 	}
 	return outcome
@@ -122,16 +122,16 @@ func (r *rig) run(rest *rest, step func(*processor.Worker, context.Context) proc
 
 // redeliver hands the named worker its last batch again, and fails if an effect
 // then takes another key.
-func (r *rig) redeliver(name string) error {
-	rest := r.rests[r.indexOf(name)]
-	if rest.worker.Spec.Redeliver == nil || rest.handled == nil {
+func (r *harness) redeliver(name string) error {
+	wait := r.waits[r.indexOf(name)]
+	if wait.worker.Spec.Redeliver == nil || wait.handled == nil {
 		if r.crash.disturbs() {
 			return nil // the last batch went with its process
 		}
 		return fmt.Errorf("%s has nothing to redeliver: let a batch take up an item first, with no restart since", name)
 	}
-	r.keys.owe(rest.lastBatch)
-	if outcome := r.run(rest, (*processor.Worker).Redeliver); outcome.Stopped && outcome.Read == 0 {
+	r.keys.owe(wait.lastBatch)
+	if outcome := r.run(wait, (*processor.Worker).Redeliver); outcome.Stopped && outcome.Read == 0 {
 		return fmt.Errorf("%s is stopped, so nothing is redelivered: restart it first with WhenInstructed", name)
 	}
 	if r.died() {
@@ -142,7 +142,7 @@ func (r *rig) redeliver(name string) error {
 
 // execute runs a command from outside. A caller whose process died finds out
 // what became of it, and sends it again only if it was lost.
-func (r *rig) execute(send func(context.Context) (dcb.Result, error)) error {
+func (r *harness) execute(send func(context.Context) (dcb.Result, error)) error {
 	for {
 		r.keys.beginStep()
 		r.last.result, r.last.err = send(r.backend.life)
@@ -162,9 +162,9 @@ func (r *rig) execute(send func(context.Context) (dcb.Result, error)) error {
 }
 
 // status returns what an operator would see of the named processor.
-func (r *rig) status(name string) ops.Status {
+func (r *harness) status(name string) ops.Status {
 	r.t.Helper()
-	r.rest(name)
+	r.waitOf(name)
 	status, err := r.runtime.Status(r.backend.life, name)
 	r.must(err)
 	if status.State == ops.StateUnassigned {
@@ -174,7 +174,7 @@ func (r *rig) status(name string) ops.Status {
 }
 
 // items returns the named processor's to-do items that have a status; "" is any.
-func (r *rig) items(name, status string) (items []ops.Item, err error) {
+func (r *harness) items(name, status string) (items []ops.Item, err error) {
 	request := ops.ItemsRequest{Processor: name, Status: status, Limit: ops.MaxItemsPerPage}
 	for {
 		page, err := r.runtime.Items(r.backend.life, request)

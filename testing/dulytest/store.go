@@ -28,8 +28,8 @@ type store struct {
 	// A handler may write from a goroutine of its own.
 	mu      sync.Mutex
 	records []dcb.Record
-	// kin counts the stored events of each lineage.
-	kin map[lineage]int
+	// countByLineage counts the stored events of each lineage.
+	countByLineage map[lineage]int
 }
 
 // A lineage tells events apart without their position, which a crash may
@@ -55,7 +55,7 @@ func openStore(path, test string, now func() time.Time) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &store{Log: log, Elector: filelease.New(log), now: now, test: test, kin: map[lineage]int{}}, nil
+	return &store{Log: log, Elector: filelease.New(log), now: now, test: test, countByLineage: map[lineage]int{}}, nil
 }
 
 func (s *store) close() error {
@@ -76,7 +76,7 @@ func (s *store) write(ctx context.Context, request dcb.AppendRequest) (dcb.Resul
 		event := &request.Events[i]
 		line := lineageOf(*event)
 		if added[line]++; event.ID == "" {
-			event.ID = line.id(s.test, s.kin[line]+added[line])
+			event.ID = line.id(s.test, s.countByLineage[line]+added[line])
 		}
 		if event.Time.IsZero() {
 			event.Time = s.now()
@@ -90,7 +90,7 @@ func (s *store) write(ctx context.Context, request dcb.AppendRequest) (dcb.Resul
 	if !results[0].Duplicate {
 		s.records = append(s.records, results[0].Events...)
 		for line, count := range added {
-			s.kin[line] += count
+			s.countByLineage[line] += count
 		}
 	}
 	return results[0], nil

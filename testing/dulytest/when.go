@@ -11,8 +11,8 @@ import (
 
 const maxNotes = 5
 
-// A round is what one When did.
-type round struct {
+// A whenResult is what one When did.
+type whenResult struct {
 	begun bool
 	// from and to are the head before it, and at the next Given.
 	from, to dcb.Position
@@ -38,21 +38,21 @@ type failure struct {
 	err             error
 }
 
-// when begins a round.
-func (r *rig) when() {
+// when begins a When step.
+func (r *harness) when() {
 	r.t.Helper()
 	r.ready()
-	r.last = round{begun: true, from: r.store.head(), to: -1}
+	r.last = whenResult{begun: true, from: r.store.head(), to: -1}
 }
 
 // ready makes sure that the app is up and that no error went unnoticed.
-func (r *rig) ready() {
+func (r *harness) ready() {
 	r.t.Helper()
 	r.noticeError()
 	r.must(r.boot())
 }
 
-func (r *rig) noticeError() {
+func (r *harness) noticeError() {
 	r.t.Helper()
 	if err := r.unasserted; err != nil {
 		r.unasserted = nil
@@ -67,8 +67,8 @@ func unexpected(err error) string {
 	return fmt.Sprintf("the command failed: %v\nif it should, say so with ThenFailed", err)
 }
 
-// then returns the round that an assertion is about.
-func (r *rig) then() *round {
+// then returns the When that an assertion is about.
+func (r *harness) then() *whenResult {
 	r.t.Helper()
 	if !r.last.begun {
 		r.must(errors.New("there is nothing to assert on yet: put a When step before this Then"))
@@ -77,7 +77,7 @@ func (r *rig) then() *round {
 }
 
 // stored returns the events that the last When stored, without Duly's own.
-func (r *rig) stored() (events []dcb.Record) {
+func (r *harness) stored() (events []dcb.Record) {
 	for _, event := range r.store.after(r.last.from) {
 		inRound := r.last.to < 0 || event.Position <= r.last.to
 		if inRound && event.Stream != dcb.SystemStream && !r.last.injected[event.Position] {
@@ -87,7 +87,7 @@ func (r *rig) stored() (events []dcb.Record) {
 	return events
 }
 
-func (r *rig) observe(event ops.Event) {
+func (r *harness) observe(event ops.Event) {
 	switch e := event.(type) {
 	case ops.ItemFailed:
 		r.last.failures = append(r.last.failures, failure{e.Processor, e.Item, e.Err})
@@ -102,7 +102,7 @@ func (r *rig) observe(event ops.Event) {
 	}
 }
 
-func (r *round) tally(name string) *tally {
+func (r *whenResult) tally(name string) *tally {
 	if r.tallies[name] == nil {
 		if r.tallies == nil {
 			r.tallies = map[string]*tally{}
@@ -113,7 +113,7 @@ func (r *round) tally(name string) *tally {
 }
 
 // failedWith reports whether a failure of the named processor holds the text.
-func (r *round) failedWith(processor, text string) bool {
+func (r *whenResult) failedWith(processor, text string) bool {
 	for _, f := range r.failures {
 		if f.processor == processor && strings.Contains(f.err.Error(), text) {
 			return true
@@ -122,8 +122,8 @@ func (r *round) failedWith(processor, text string) bool {
 	return false
 }
 
-// notes lists what went wrong in the round, which is usually why a test fails.
-func (r *round) notes() string {
+// notes lists what went wrong in the When, which is usually why a test fails.
+func (r *whenResult) notes() string {
 	var notes strings.Builder
 	seen := map[string]bool{}
 	add := func(note string) {

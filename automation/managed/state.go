@@ -8,7 +8,7 @@ import (
 	"github.com/duly-go/duly/readmodel"
 )
 
-// An entry is an item. Boards share entries, so one is replaced and never changed.
+// An entry is an item. States share entries, so one is replaced and never changed.
 type entry[V any] struct {
 	collected[V]
 	// origin is zero for an id that was resolved before it was collected.
@@ -54,13 +54,13 @@ func (e *entry[V]) row() Row[V] {
 	}
 }
 
-// A ticket is an item as the loop sees it: its id is the item's ref.
-type ticket[V any] = itemloop.Item[string, *entry[V]]
+// A loopItem is an item as the loop sees it: its id is the item's ref.
+type loopItem[V any] = itemloop.Item[string, *entry[V]]
 
 func (e *entry[V]) Place() itemloop.Place { return e.place }
 
 func (e *entry[V]) Listed() itemloop.Listed[string, *entry[V]] {
-	return itemloop.Listed[string, *entry[V]]{Item: ticket[V]{
+	return itemloop.Listed[string, *entry[V]]{Item: loopItem[V]{
 		ID: e.ref, Value: e, Event: e.origin.Event, CorrelationID: e.origin.CorrelationID,
 		Position: e.position, AddedAt: e.origin.Time, DueAt: e.DueAt,
 	}}
@@ -68,15 +68,15 @@ func (e *entry[V]) Listed() itemloop.Listed[string, *entry[V]] {
 
 type queue[V any] = itemloop.Queue[string, *entry[V], *entry[V]]
 
-// A board is the part of a list that is held in memory: the open items, and the
+// A listState is the part of a list that is held in memory: the open items, and the
 // resolved ones until the log says so under their own tag.
-type board[V any] struct {
+type listState[V any] struct {
 	// started says that the fold knows where the list begins.
 	started bool
-	// scope selects the events that are collected by now. Boards share it.
+	// scope selects the events that are collected by now. States share it.
 	scope dcb.Query
 	added uint64
-	// abandoned counts the items off the board that wait for a retry.
+	// abandoned counts the closed items that wait for a retry.
 	abandoned int
 
 	// Each entry is in ordered by its sequence, and in queue or resolved by its ref.
@@ -93,15 +93,15 @@ type board[V any] struct {
 }
 
 // Clone returns an independent copy in O(1).
-func (b *board[V]) Clone() board[V] {
+func (b *listState[V]) Clone() listState[V] {
 	c := *b
 	c.ordered, c.queue, c.resolved = b.ordered.Clone(), b.queue.Clone(), b.resolved.Clone()
 	c.resolvedInOrder, c.cancelling, c.uncollected = b.resolvedInOrder.Clone(), b.cancelling.Clone(), b.uncollected.Clone()
 	return c
 }
 
-// get returns nil for an item that is not on the board.
-func (b *board[V]) get(ref string) *entry[V] {
+// get returns nil for an item that is not in memory.
+func (b *listState[V]) get(ref string) *entry[V] {
 	if e := b.open(ref); e != nil {
 		return e
 	}
@@ -110,13 +110,13 @@ func (b *board[V]) get(ref string) *entry[V] {
 }
 
 // open returns nil for an item that needs no work.
-func (b *board[V]) open(ref string) *entry[V] {
+func (b *listState[V]) open(ref string) *entry[V] {
 	e, _ := b.queue.Get(ref)
 	return e
 }
 
 // put adds an entry at the back, or replaces it in its place.
-func (b *board[V]) put(e entry[V], position dcb.Position) {
+func (b *listState[V]) put(e entry[V], position dcb.Position) {
 	if old := b.get(e.ref); old != nil {
 		e.place.Sequence = old.place.Sequence
 	} else {
@@ -128,7 +128,7 @@ func (b *board[V]) put(e entry[V], position dcb.Position) {
 	b.link(&e)
 }
 
-func (b *board[V]) link(e *entry[V]) {
+func (b *listState[V]) link(e *entry[V]) {
 	e.place = itemloop.PlaceAt(e.place.Sequence, e.DueAt)
 	b.ordered.Set(e.place.Sequence, e)
 	if e.status == Completed {
@@ -141,7 +141,7 @@ func (b *board[V]) link(e *entry[V]) {
 	}
 }
 
-func (b *board[V]) remove(e *entry[V]) {
+func (b *listState[V]) remove(e *entry[V]) {
 	b.ordered.Delete(e.place.Sequence)
 	b.queue.Remove(e.ref)
 	b.resolved.Delete(e.ref)

@@ -10,9 +10,9 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A flight holds the batches that are running, and those that have ended since
+// A batchSet holds the batches that are running, and those that have ended since
 // the loop last looked. They may outlast the lease that they began under.
-type flight[K ID, V any] struct {
+type batchSet[K ID, V any] struct {
 	// changed is signalled when a batch ends or becomes overdue.
 	changed chan struct{}
 
@@ -29,7 +29,7 @@ type flight[K ID, V any] struct {
 	lostErr error
 }
 
-func (f *flight[K, V]) add(b *batch[K, V]) {
+func (f *batchSet[K, V]) add(b *batch[K, V]) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.running == nil {
@@ -38,7 +38,7 @@ func (f *flight[K, V]) add(b *batch[K, V]) {
 	f.running[b] = false
 }
 
-func (f *flight[K, V]) end(b *batch[K, V]) {
+func (f *batchSet[K, V]) end(b *batch[K, V]) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.running[b] {
@@ -48,7 +48,7 @@ func (f *flight[K, V]) end(b *batch[K, V]) {
 		f.running = nil
 	}
 	if b.out.fenced != nil {
-		f.lost, f.lostErr = b.turn.Fence, b.out.fenced
+		f.lost, f.lostErr = b.input.Fence, b.out.fenced
 	}
 	f.ended = append(f.ended, b)
 	f.signal()
@@ -56,7 +56,7 @@ func (f *flight[K, V]) end(b *batch[K, V]) {
 
 // setOverdue notes that a batch runs on after the given cancellation, or with nil
 // that it has come back.
-func (f *flight[K, V]) setOverdue(b *batch[K, V], cause error) {
+func (f *batchSet[K, V]) setOverdue(b *batch[K, V], cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if was, running := f.running[b]; !running || was == (cause != nil) {
@@ -74,14 +74,14 @@ func (f *flight[K, V]) setOverdue(b *batch[K, V], cause error) {
 	f.signal()
 }
 
-func (f *flight[K, V]) signal() {
+func (f *batchSet[K, V]) signal() {
 	select {
 	case f.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (f *flight[K, V]) takeNews() (ended []*batch[K, V], alarm *ops.Failure) {
+func (f *batchSet[K, V]) takeNews() (ended []*batch[K, V], alarm *ops.Failure) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	ended, alarm, f.ended, f.alarm = f.ended, f.alarm, nil, nil
@@ -89,7 +89,7 @@ func (f *flight[K, V]) takeNews() (ended []*batch[K, V], alarm *ops.Failure) {
 }
 
 // fenced returns the error of a write that has shown the fence to be gone, once.
-func (f *flight[K, V]) fenced(fence dcb.Fence) (err error) {
+func (f *batchSet[K, V]) fenced(fence dcb.Fence) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.lost == fence {
@@ -99,28 +99,28 @@ func (f *flight[K, V]) fenced(fence dcb.Fence) (err error) {
 }
 
 // count counts the batches that are running and not overdue.
-func (f *flight[K, V]) count() int {
+func (f *batchSet[K, V]) count() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.running) - f.overdue
 }
 
-func (f *flight[K, V]) awaited() bool { return f.count() > 0 }
+func (f *batchSet[K, V]) awaited() bool { return f.count() > 0 }
 
-func (f *flight[K, V]) hasEnded() bool {
+func (f *batchSet[K, V]) hasEnded() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.ended) > 0
 }
 
-func (f *flight[K, V]) overdueCalls() int {
+func (f *batchSet[K, V]) overdueCalls() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.overdue
 }
 
 // calls returns those in flight, oldest first, and how many are overdue.
-func (f *flight[K, V]) calls() (calls []ops.Call, overdue int) {
+func (f *batchSet[K, V]) calls() (calls []ops.Call, overdue int) {
 	f.mu.Lock()
 	batches, overdue := make([]*batch[K, V], 0, len(f.running)), f.overdue
 	for b := range f.running {
@@ -135,7 +135,7 @@ func (f *flight[K, V]) calls() (calls []ops.Call, overdue int) {
 	return calls, overdue
 }
 
-func (f *flight[K, V]) items() (items []string) {
+func (f *batchSet[K, V]) items() (items []string) {
 	calls, _ := f.calls()
 	for _, call := range calls {
 		items = append(items, call.Item)
@@ -143,7 +143,7 @@ func (f *flight[K, V]) items() (items []string) {
 	return items
 }
 
-func (f *flight[K, V]) inspect(status *ops.Status) {
+func (f *batchSet[K, V]) inspect(status *ops.Status) {
 	calls, overdue := f.calls()
 	if status.CallsInFlight, status.CallsOverdue = len(calls), overdue; len(calls) > 0 {
 		status.OldestCall = new(calls[0])

@@ -21,9 +21,9 @@ const harnessName = "dulytest"
 // on Monday, 1 January 2024.
 func Epoch() time.Time { return time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
-// A rig is the core of every kind of test: an app that is never started, whose
-// workers are stepped by hand. It knows workers only through their seam.
-type rig struct {
+// A harness is the core of every kind of test: an app that is never started, whose
+// workers are stepped by hand. It knows workers only through package processor.
+type harness struct {
 	t      testing.TB
 	config duly.Config
 	now    time.Time
@@ -34,7 +34,7 @@ type rig struct {
 	// process is nil until a step needs the app.
 	*process
 	// last is what the last When did.
-	last round
+	last whenResult
 	// unasserted is a command's error that no Then has looked at yet.
 	unasserted error
 
@@ -50,13 +50,13 @@ type process struct {
 	app     *duly.App
 	runtime *processor.Runtime
 	backend *backend
-	// rests has one entry for each worker, in the same order.
-	rests []*rest
+	// waits has one entry for each worker, in the same order.
+	waits []*workerWait
 }
 
-func newRig(t testing.TB, config duly.Config) *rig {
+func newHarness(t testing.TB, config duly.Config) *harness {
 	t.Helper()
-	r := &rig{t: t, now: Epoch(), ignored: ignoredFields{}, callOrder: uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
+	r := &harness{t: t, now: Epoch(), ignored: ignoredFields{}, callOrder: uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
 	config.Name = cmp.Or(config.Name, harnessName)
 	config.Instance = cmp.Or(config.Instance, harnessName)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
@@ -75,16 +75,16 @@ func newRig(t testing.TB, config duly.Config) *rig {
 		}
 	})
 	if run, ok := t.(*crashRun); ok {
-		r.crash, run.rigs = run, append(run.rigs, r)
+		r.crash, run.harnesses = run, append(run.harnesses, r)
 	}
 	return r
 }
 
-// newRigOf is for a test of some components alone, and declares the streams
+// newHarnessOf is for a test of some components alone, and declares the streams
 // that they read.
-func newRigOf(t testing.TB, components ...duly.Component) *rig {
+func newHarnessOf(t testing.TB, components ...duly.Component) *harness {
 	t.Helper()
-	r := newRig(t, duly.Config{Features: []duly.Feature{func(b *duly.Builder) { b.Add(components...) }}})
+	r := newHarness(t, duly.Config{Features: []duly.Feature{func(b *duly.Builder) { b.Add(components...) }}})
 	probe := processor.NewRegistry(processor.Config{Store: r.newBackend(), Now: r.config.Clock, Logger: r.config.Logger})
 	for _, component := range components {
 		probe.Add(component)
@@ -99,7 +99,7 @@ func newRigOf(t testing.TB, components ...duly.Component) *rig {
 }
 
 // declare lets commands write to a stream.
-func (r *rig) declare(stream string) {
+func (r *harness) declare(stream string) {
 	if stream == "" || stream == dcb.SystemStream || stream == dcb.DomainStream {
 		return
 	}
@@ -109,14 +109,14 @@ func (r *rig) declare(stream string) {
 	}
 }
 
-func (r *rig) newBackend() *backend {
+func (r *harness) newBackend() *backend {
 	b := &backend{store: r.store, keys: &r.keys, crash: r.crash}
 	b.life, b.kill = context.WithCancel(context.Background())
 	return b
 }
 
 // boot builds and deploys the app, unless it is up.
-func (r *rig) boot() error {
+func (r *harness) boot() error {
 	for r.process == nil {
 		backend := r.newBackend()
 		app, err := duly.Build(backend, r.config)
@@ -126,7 +126,7 @@ func (r *rig) boot() error {
 		r.process = &process{app: app, runtime: processor.RuntimeOf(app), backend: backend}
 		r.runtime.Observe, r.runtime.Seed = r.observe, r.callOrder
 		for _, worker := range r.runtime.Workers() {
-			r.rests = append(r.rests, &rest{worker: worker, woken: true})
+			r.waits = append(r.waits, &workerWait{worker: worker, woken: true})
 		}
 		if err := r.runtime.Deploy(backend.life); r.died() {
 			r.shutDown()
@@ -137,14 +137,14 @@ func (r *rig) boot() error {
 	return nil
 }
 
-func (r *rig) died() bool { return r.backend.life.Err() != nil }
+func (r *harness) died() bool { return r.backend.life.Err() != nil }
 
-func (r *rig) restart() error {
+func (r *harness) restart() error {
 	r.shutDown()
 	return r.boot()
 }
 
-func (r *rig) shutDown() {
+func (r *harness) shutDown() {
 	if r.process != nil {
 		_ = r.app.Stop(context.Background()) // only a started app can fail to stop
 		r.backend.kill()
@@ -152,7 +152,7 @@ func (r *rig) shutDown() {
 	}
 }
 
-func (r *rig) close() {
+func (r *harness) close() {
 	r.shutDown()
 	if err := r.store.close(); err != nil {
 		r.t.Errorf("close the test's store: %v", err)
@@ -160,13 +160,13 @@ func (r *rig) close() {
 }
 
 // newFlow returns a correlation id that is the same in every run.
-func (r *rig) newFlow() string {
+func (r *harness) newFlow() string {
 	r.flows++
 	return fmt.Sprintf("flow-%d", r.flows)
 }
 
 // must ends the test if a step could not be taken.
-func (r *rig) must(err error) {
+func (r *harness) must(err error) {
 	r.t.Helper()
 	if err != nil {
 		r.t.Fatal(r.crash.preface() + err.Error() + r.last.notes())
@@ -175,7 +175,7 @@ func (r *rig) must(err error) {
 
 // expect ends the test if an assertion does not hold. It is about the
 // undisturbed run, so it holds trivially in one that crashes.
-func (r *rig) expect(holds bool, format string, args ...any) {
+func (r *harness) expect(holds bool, format string, args ...any) {
 	r.t.Helper()
 	if !holds && !r.crash.disturbs() {
 		r.must(fmt.Errorf(format, args...))

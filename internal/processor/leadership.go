@@ -17,9 +17,9 @@ const handOverPause = 3 * time.Second
 // fencedPause keeps a worker from spinning if it is fenced again and again.
 const fencedPause = 250 * time.Millisecond
 
-// A tenure is a worker's time in charge: one acquisition of its lease, or the
+// A leadership is a worker's time in charge: one acquisition of its lease, or the
 // whole life of a worker that needs none. Nothing in it outlasts the lease.
-type tenure struct {
+type leadership struct {
 	lease leader.Lease
 	fence dcb.Fence
 	// since is the head at its first step, or negative before that.
@@ -33,7 +33,7 @@ type tenure struct {
 }
 
 func (w *Worker) acquire(ctx context.Context) error {
-	t := &tenure{since: -1}
+	t := &leadership{since: -1}
 	if w.Leased {
 		lease, err := w.runtime.Elector.Acquire(ctx, leader.Candidate{Lease: w.Name, Instance: w.runtime.Instance, Spread: w.Spread})
 		if err != nil {
@@ -42,18 +42,18 @@ func (w *Worker) acquire(ctx context.Context) error {
 		t.lease, t.fence = lease, lease.Fence()
 		w.Emit(ops.LeaseAcquired{Origin: w.Origin(), Token: t.fence.Token})
 	}
-	w.tenure = t
+	w.leadership = t
 	w.setLeader(true)
 	return nil
 }
 
-// Resign ends the worker's tenure, so that its next step starts afresh.
+// Resign ends the worker's leadership, so that its next step starts afresh.
 func (w *Worker) Resign() {
-	t := w.tenure
+	t := w.leadership
 	if t == nil {
 		return
 	}
-	w.tenure = nil
+	w.leadership = nil
 	w.setLeader(false)
 	if t.lease != nil {
 		t.lease.Release()
@@ -69,12 +69,12 @@ func (w *Worker) setLeader(leads bool) {
 
 // mustHandOver reports whether this instance held the lease when a hand-over
 // was asked for, or has just got a lease that is meant for another.
-func (w *Worker) mustHandOver(turn Turn) bool {
-	asked := turn.Standing.handOver
+func (w *Worker) mustHandOver(input StepInput) bool {
+	asked := input.Instructions.handOver
 	if !w.Leased || asked.position <= w.honoured || asked.to == w.runtime.Instance {
 		return false
 	}
-	if asked.position > w.tenure.since || asked.to != "" && w.runtime.Now().Sub(asked.at) < handOverPause {
+	if asked.position > w.leadership.since || asked.to != "" && w.runtime.Now().Sub(asked.at) < handOverPause {
 		w.honoured = asked.position
 		return true
 	}
@@ -89,7 +89,7 @@ func (w *Worker) run() {
 		if err := w.acquire(r.stopping); err == nil {
 			failures, pause = 0, w.lead()
 		} else if r.stopping.Err() == nil {
-			outcome := Turn{Failures: failures}.Fail(err)
+			outcome := StepInput{Failures: failures}.Fail(err)
 			failures, pause = outcome.Failures, outcome.Delay
 			w.recordWithoutLease(outcome)
 		}
@@ -103,13 +103,13 @@ func (w *Worker) run() {
 }
 
 func (w *Worker) recordWithoutLease(outcome Outcome) {
-	w.tenure = &tenure{}
+	w.leadership = &leadership{}
 	w.record(outcome, 0)
-	w.tenure = nil
+	w.leadership = nil
 }
 
-// lead steps until the tenure ends, and returns how long to wait before
-// standing again.
+// lead steps until the leadership ends, and returns how long to wait before
+// it asks for the lease again.
 func (w *Worker) lead() time.Duration {
 	ctx, cancel := context.WithCancel(w.runtime.working)
 	var helpers sync.WaitGroup
@@ -118,7 +118,7 @@ func (w *Worker) lead() time.Duration {
 	defer cancel()
 
 	changed := make(chan struct{}, 1)
-	if lease := w.tenure.lease; lease != nil {
+	if lease := w.leadership.lease; lease != nil {
 		helpers.Go(func() { w.watch(ctx, cancel, lease) })
 		helpers.Go(func() { w.report(ctx, lease, changed) })
 		changed <- struct{}{}
@@ -132,7 +132,7 @@ func (w *Worker) lead() time.Duration {
 		}
 		outcome := w.panicked(err)
 		signal(changed)
-		w.rest(ctx, outcome)
+		w.waitForWork(ctx, outcome)
 	}
 	if w.runtime.stopping.Err() == nil {
 		cancel() // the lease is gone, or going
@@ -148,7 +148,7 @@ func (w *Worker) steps(ctx context.Context, changed chan<- struct{}) time.Durati
 			return outcome.Delay
 		}
 		signal(changed)
-		w.rest(ctx, outcome)
+		w.waitForWork(ctx, outcome)
 	}
 	return 0
 }
@@ -173,7 +173,7 @@ func (w *Worker) watch(ctx context.Context, cancel context.CancelFunc, lease lea
 	}
 }
 
-func (w *Worker) rest(ctx context.Context, outcome Outcome) {
+func (w *Worker) waitForWork(ctx context.Context, outcome Outcome) {
 	if outcome.Delay <= 0 {
 		return
 	}
@@ -185,8 +185,8 @@ func (w *Worker) rest(ctx context.Context, outcome Outcome) {
 	}
 	for {
 		select {
-		case <-w.orders.Wake():
-			if !w.instructedSince(ctx, w.tenure.instructed) {
+		case <-w.instructionFeed.Wake():
+			if !w.instructedSince(ctx, w.leadership.instructed) {
 				continue
 			}
 		case <-events:
@@ -202,8 +202,8 @@ func (w *Worker) rest(ctx context.Context, outcome Outcome) {
 // instructedSince tells a real instruction from the feed's false alarm after
 // a flood of events, which must not cut a backoff or a batch short.
 func (w *Worker) instructedSince(ctx context.Context, latest dcb.Position) bool {
-	standing, err := w.Standing(ctx, w.runtime.Feed.Head())
-	return err != nil || standing.Latest != latest
+	instructions, err := w.Instructions(ctx, w.runtime.Feed.Head())
+	return err != nil || instructions.Latest != latest
 }
 
 func sleep(ctx context.Context, pause time.Duration) {

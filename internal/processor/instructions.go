@@ -12,9 +12,9 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A Standing is the effect of the instructions given to one processor. It never
+// Instructions is the effect of all those given to one processor. It never
 // changes once it is handed out.
-type Standing struct {
+type Instructions struct {
 	// Stoppage is set while the processor is stopped.
 	Stoppage *ops.Stoppage
 	// Latest is the position of the newest instruction, and the others are those
@@ -39,11 +39,11 @@ type handOver struct {
 }
 
 // Skips reports whether an operator has had the processor skip an event.
-func (s *Standing) Skips(event dcb.EventID) bool { return s.skipped[event] != 0 }
+func (s *Instructions) Skips(event dcb.EventID) bool { return s.skipped[event] != 0 }
 
 // Explains reports whether leaving out these events is all that the skips and
 // rebuilds after a position ask for.
-func (s *Standing) Explains(after dcb.Position, leftOut []dcb.EventID) bool {
+func (s *Instructions) Explains(after dcb.Position, leftOut []dcb.EventID) bool {
 	for event, position := range s.skipped {
 		if position > after && !slices.Contains(leftOut, event) {
 			return false
@@ -60,7 +60,7 @@ func instructionsOf(processor string) dcb.Query {
 	}}
 }
 
-func (s *Standing) apply(record dcb.Record) {
+func (s *Instructions) apply(record dcb.Record) {
 	event, err := dcb.Decode[ops.Instruction](record)
 	if err != nil {
 		// Acting on half an instruction is worse than waiting for a person, whose
@@ -92,14 +92,14 @@ func (s *Standing) apply(record dcb.Record) {
 	}
 }
 
-// orders keeps a processor's standing current.
-type orders struct {
+// instructionFeed keeps a processor's Instructions current.
+type instructionFeed struct {
 	*feed.Subscription
-	current atomic.Pointer[Standing]
+	current atomic.Pointer[Instructions]
 }
 
-// through returns the standing as of head or later.
-func (o *orders) through(ctx context.Context, head dcb.Position) (*Standing, error) {
+// through returns the instructions as of head or later.
+func (o *instructionFeed) through(ctx context.Context, head dcb.Position) (*Instructions, error) {
 	for {
 		known := o.current.Load()
 		if o.Through(known.position) >= head {
