@@ -75,7 +75,9 @@ type Automation[K ID, V any] struct {
 
 // New makes an automation. Adding it to an app adds its list too. The name keys
 // its lease and its instructions.
-func New[K ID, V any](name string, list TodoList[K, V], handle func(ctx context.Context, w *Writer, item Item[K, V]) error) *Automation[K, V] {
+func New[K ID, V any](
+	name string, list TodoList[K, V], handle func(ctx context.Context, w *Writer, item Item[K, V]) error,
+) *Automation[K, V] {
 	a := &Automation[K, V]{name: name, list: list, handle: handle}
 	a.declaration = processor.Declare(a.register)
 	return a

@@ -118,7 +118,9 @@ func TestNoBatchStartsOnAnAnswerFromBeforeTheHead(t *testing.T) {
 func TestADueTimeWakesTheLoopAndAnIdleAppWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var appends atomic.Int32
-		backend := &Faulty{Backend: NewStore(t), OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: NewStore(t), OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			appends.Add(1)
 			return next(ctx, requests...)
 		}}
@@ -241,10 +243,13 @@ func TestPartitionsWorkInParallel(t *testing.T) {
 				}),
 				dcb.On(func(q *queue, e dcb.Event[Done]) { q.Remove(string(e.Data)) }),
 			))
-			partitions = append(partitions, automation.New("Work"+name, list, func(ctx context.Context, w *automation.Writer, item Item) error {
-				time.Sleep(time.Second)
-				return Finish(ctx, w, item)
-			}))
+			partitions = append(
+				partitions,
+				automation.New("Work"+name, list, func(ctx context.Context, w *automation.Writer, item Item) error {
+					time.Sleep(time.Second)
+					return Finish(ctx, w, item)
+				}),
+			)
 		}
 		store := NewStore(t)
 		Put(t, store, Many("j", 10)...)
@@ -277,7 +282,9 @@ func TestOperatorsPageThroughDueAndDeferredItems(t *testing.T) {
 		}
 		Same(t, "all", list(ops.ItemsRequest{Limit: 2}), "a due 0", "b due 0", "later deferred 0")
 		Same(t, "deferred", list(ops.ItemsRequest{Status: "deferred"}), "later deferred 0")
-		for _, bad := range []ops.ItemsRequest{{Processor: "Work", Cursor: "x"}, {Processor: "Work", Status: "x"}, {Processor: "Work", Limit: 1001}, {Processor: "Jobs"}} {
+		for _, bad := range []ops.ItemsRequest{
+			{Processor: "Work", Cursor: "x"}, {Processor: "Work", Status: "x"}, {Processor: "Work", Limit: 1001}, {Processor: "Jobs"},
+		} {
 			if _, err := app.Items(t.Context(), bad); !errors.Is(err, dcb.ErrInvalid) {
 				t.Errorf("Items(%+v) = %v, want ErrInvalid", bad, err)
 			}

@@ -48,7 +48,9 @@ var refundsToPay = dcb.NewFold(
 
 var errDeclined = errors.New("declined")
 
-func onRefundFailure(ctx context.Context, w *automation.Writer, item automation.Item[string, Refund], cause error) (automation.FailureAction, error) {
+func onRefundFailure(
+	ctx context.Context, w *automation.Writer, item automation.Item[string, Refund], cause error,
+) (automation.FailureAction, error) {
 	if !errors.Is(cause, errDeclined) {
 		return automation.RetryItem, nil // not this refund's fault, so the next would fail too
 	}

@@ -66,7 +66,9 @@ func TestByDefaultNothingOvertakesAFailedItem(t *testing.T) {
 }
 
 func TestAttemptsFollowTheBackoffAndNotTheTraffic(t *testing.T) {
-	for name, action := range map[string]automation.FailureAction{"retry": automation.RetryItem, "continue": automation.ContinueAndRetryItemLater} {
+	for name, action := range map[string]automation.FailureAction{
+		"retry": automation.RetryItem, "continue": automation.ContinueAndRetryItemLater,
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				calls := &List[string]{}
@@ -236,7 +238,9 @@ func TestAStopThatCannotBeStoredStillHolds(t *testing.T) {
 		store, calls := NewStore(t), &List[string]{}
 		Put(t, store, Added{Job: "bad"})
 		diskFreed := time.Now().Add(time.Minute)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			if time.Now().Before(diskFreed) {
 				return nil, dcb.ErrUnavailable
 			}

@@ -77,7 +77,8 @@ func (l inspector[K, V]) items(ctx context.Context, request ops.ItemsRequest) (o
 				page.Next = strconv.Itoa(index)
 				return page, nil
 			}
-			if index++; index > offset {
+			index++
+			if index > offset {
 				page.Items = append(page.Items, item.describe(part.status))
 			}
 		}
@@ -106,7 +107,14 @@ func (l inspector[K, V]) contents(ctx context.Context, now time.Time) (due, defe
 }
 
 func (i Item[K, V]) describe(status string) ops.Item {
-	item := ops.Item{ID: itemloop.IDText(i.ID), Status: status, Event: i.Event, CorrelationID: i.CorrelationID, AddedAt: i.AddedAt, DueAt: i.DueAt}
+	item := ops.Item{
+		ID:            itemloop.IDText(i.ID),
+		Status:        status,
+		Event:         i.Event,
+		CorrelationID: i.CorrelationID,
+		AddedAt:       i.AddedAt,
+		DueAt:         i.DueAt,
+	}
 	// A value need not be encodable; then the item is shown without it.
 	_ = processor.Guard(func() (err error) {
 		item.Value, err = json.Marshal(&i.Value)

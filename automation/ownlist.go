@@ -23,7 +23,8 @@ func asking[K ID, V any](list TodoList[K, V]) *itemloop.AskedList[K, V] {
 		}
 		front.Items = make([]itemloop.Item[K, V], 0, max(0, min(due.Backlog, limit)))
 		for item := range due.Items {
-			if front.Items = append(front.Items, itemloop.Item[K, V](item)); len(front.Items) == limit {
+			front.Items = append(front.Items, itemloop.Item[K, V](item))
+			if len(front.Items) == limit {
 				break
 			}
 		}
@@ -38,7 +39,8 @@ func caughtUp[K ID, V any](ctx context.Context, list TodoList[K, V], request Due
 			return due, err
 		}
 		if 2*pause > listPatience {
-			return due, fmt.Errorf("it is at position %d of %d: have Due wait for the request's position, and return it", due.Position, request.Position)
+			return due, fmt.Errorf("it is at position %d of %d: "+
+				"have Due wait for the request's position, and return it", due.Position, request.Position)
 		}
 		select {
 		case <-ctx.Done():

@@ -79,7 +79,9 @@ func TestQueueAndItsClonesAgreeWithAPlainMap(t *testing.T) {
 		if step%100 == 0 {
 			clone, want, now := q.Clone(), maps.Clone(model), 1+random.IntN(9)
 			checks = append(checks, func() {
-				for due, items := range map[bool][]Item[int, int]{true: slices.Collect(clone.due(at(now))), false: slices.Collect(clone.deferred(at(now)))} {
+				for due, items := range map[bool][]Item[int, int]{
+					true: slices.Collect(clone.due(at(now))), false: slices.Collect(clone.deferred(at(now))),
+				} {
 					for _, item := range items {
 						if p, ok := want[item.ID]; !ok || p.value != item.Value || !item.DueAt.Equal(at(p.due)) || due != (p.due <= now) {
 							t.Fatalf("step %d: %+v is listed with due=%t at second %d, want %+v", step, item, due, now, p)

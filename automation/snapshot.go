@@ -38,8 +38,10 @@ func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots)
 			q := queueIn[K, V](state)
 			stored := storedList[S, K, V]{State: state, Added: q.added, Entries: make([]storedEntry[K, V], 0, q.Len())}
 			for _, e := range q.entries.All() {
-				stored.Entries = append(stored.Entries,
-					storedEntry[K, V]{e.id, e.value, e.origin, e.idLength, e.place.Sequence, e.position, e.addedAt, []byte(e.place.Slot), e.original})
+				stored.Entries = append(stored.Entries, storedEntry[K, V]{
+					ID: e.id, Value: e.value, Original: e.original, Origin: e.origin, IDLength: e.idLength,
+					Sequence: e.place.Sequence, Slot: []byte(e.place.Slot), Position: e.position, AddedAt: e.addedAt,
+				})
 			}
 			return json.Marshal(stored)
 		},
@@ -51,7 +53,10 @@ func queueSnapshots[S holdsQueue[K, V], K ID, V any](config readmodel.Snapshots)
 			q := queueIn[K, V](state)
 			q.added = stored.Added
 			for _, s := range stored.Entries {
-				q.put(entry[K, V]{s.ID, s.Value, s.Original, s.Origin, s.IDLength, s.Position, s.AddedAt, itemloop.Place{Sequence: s.Sequence, Slot: string(s.Slot)}})
+				q.put(entry[K, V]{
+					id: s.ID, value: s.Value, original: s.Original, origin: s.Origin, idLength: s.IDLength,
+					place: itemloop.Place{Sequence: s.Sequence, Slot: string(s.Slot)}, position: s.Position, addedAt: s.AddedAt,
+				})
 			}
 			return nil
 		},

@@ -55,7 +55,8 @@ const maxEscapedID = 768
 func mustMakeKey(id string) {
 	key := idempotency.NewKey(id)
 	if key.Err() != nil || len(key.String()) > maxEscapedID {
-		panic(fmt.Sprintf("to-do item id %.80q cannot be part of a key: use text that is not empty, has no NUL and takes at most %d bytes when URL-escaped",
+		panic(fmt.Sprintf("to-do item id %.80q cannot be part of a key: "+
+			"use text that is not empty, has no NUL and takes at most %d bytes when URL-escaped",
 			id, maxEscapedID))
 	}
 }

@@ -188,7 +188,12 @@ func TestARateSpacesCallsEvenlyRetriesIncluded(t *testing.T) {
 			store, calls := NewStore(t), &List[string]{}
 			Put(t, store, added("bad", "a", "b")...)
 			work := newWork(timed(calls, failBad))
-			work.Workers, work.Rate, work.OnFailure = workers, automation.Rate{Calls: 2, Per: time.Second}, always(automation.ContinueAndRetryItemLater)
+			work.Workers, work.Rate, work.OnFailure = workers, automation.Rate{
+				Calls: 2,
+				Per:   time.Second,
+			}, always(
+				automation.ContinueAndRetryItemLater,
+			)
 			work.Pacing.DelayBeforeNextBatch = automation.Backoff(time.Millisecond, time.Millisecond)
 			app := Start(t, store, duly.Config{}, work)
 			Equal(t, "the wait", *app.Status("Work").Waiting, ops.Wait{Reason: ops.WaitRate, Until: time.Now().Add(time.Second / 2)})
@@ -271,7 +276,9 @@ func TestAFailedQueuedWriteDiscardsOnlyThoseOfItsLane(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)
 		Put(t, store, added("a1", "a2", "a3", "b1", "b2")...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			if i := slices.IndexFunc(requests, func(r dcb.AppendRequest) bool { return strings.HasPrefix(r.Key, "done:a2") }); i >= 0 {
 				results, _ := next(ctx, requests[:i]...)
 				return results, dcb.ErrUnavailable
@@ -318,7 +325,12 @@ func TestACallThatIgnoresItsCancellationKeepsOnlyItsLaneAndItsWorker(t *testing.
 		status := app.Status("Work")
 		Equal(t, "state", status.State, ops.StateFailing)
 		Equal(t, "overdue calls", status.CallsOverdue, 1)
-		Equal(t, "the failure", status.LastFailure.Item == "hangs" && strings.Contains(status.LastFailure.Error, "ignores its cancellation"), true)
+		Equal(
+			t,
+			"the failure",
+			status.LastFailure.Item == "hangs" && strings.Contains(status.LastFailure.Error, "ignores its cancellation"),
+			true,
+		)
 
 		// Nobody else takes the lease, so it comes back to the instance that runs the call.
 		app.Tell(ops.Instruction{Action: ops.HandOver, Processor: "Work"})
@@ -335,7 +347,9 @@ func TestTheBookmarkCostsNoCommitForEachBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, moves := NewStore(t), &List[dcb.Position]{}
 		Put(t, store, Many("j", 1000)...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			if move := requests[0].Bookmark; move != nil {
 				moves.Add(move.To)
 			}

@@ -38,7 +38,9 @@ func TestQueuedWritesShareACommitAndKeepTheirPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, sizes := NewStore(t), &List[int]{}
 		Put(t, store, Many("j", 6)...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			sizes.Add(len(requests))
 			return next(ctx, requests...)
 		}}
@@ -60,7 +62,9 @@ func TestAFailedQueuedWriteFailsItsItemAndDiscardsThoseBehind(t *testing.T) {
 				store, failed := NewStore(t), &List[string]{}
 				Put(t, store, Many("j", 4)...)
 				repaired := time.Now().Add(time.Second)
-				backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+				backend := &Faulty{Backend: store, OnAppend: func(
+					ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+				) ([]dcb.Result, error) {
 					i := slices.IndexFunc(requests, func(r dcb.AppendRequest) bool { return strings.HasPrefix(r.Key, "done:j1") })
 					if i < 0 || time.Now().After(repaired) {
 						return next(ctx, requests...)
@@ -146,7 +150,9 @@ func TestALostAcknowledgementRepeatsNothing(t *testing.T) {
 		store, calls := NewStore(t), &List[string]{}
 		Put(t, store, Many("j", 2)...)
 		var appends atomic.Int32
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next AppendFunc,
+		) ([]dcb.Result, error) {
 			results, err := next(ctx, requests...)
 			if appends.Add(1)%2 == 1 {
 				return nil, dcb.ErrOutcomeUnknown

@@ -50,7 +50,14 @@ func TestACommandAndItsOutcomeShareATransactionAndTheFlow(t *testing.T) {
 			stored = append(stored, record.Type+" "+record.Key)
 			apptest.Equal(t, "the cause", dcb.CausedBy.ID(record), flow[0].ID)
 		}
-		apptest.Same(t, "the flow", stored, "Done managed:Jobs:a:1/1", "duly.ItemAttempted managed:Jobs:a:1/2", "duly.ItemCompleted managed:Jobs:a:2")
+		apptest.Same(
+			t,
+			"the flow",
+			stored,
+			"Done managed:Jobs:a:1/1",
+			"duly.ItemAttempted managed:Jobs:a:1/2",
+			"duly.ItemCompleted managed:Jobs:a:2",
+		)
 	})
 }
 
@@ -229,7 +236,9 @@ func TestAFaultOfTheStoreCostsNoAttempt(t *testing.T) {
 		t.Run(fault.Error(), func(t *testing.T) {
 			inBubble(t, func(t *testing.T, store *apptest.Store) {
 				healed := time.Now().Add(20 * time.Second)
-				faulty := &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+				faulty := &apptest.Faulty{Backend: store, OnAppend: func(
+					ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+				) ([]dcb.Result, error) {
 					if carries(requests, "Done") && time.Now().Before(healed) {
 						return nil, fault
 					}
@@ -296,7 +305,15 @@ func TestEveryMappingRunsWithTheSourceIDAndTheContext(t *testing.T) {
 		for _, row := range allRows(t, app.list, "", 0) {
 			got = append(got, fmt.Sprintf("%s=%s %s", row.ID, row.Value, row.Status))
 		}
-		apptest.Same(t, "the rows", got, "7:ink=asked pending", "7:pen=staging pending", "7=test Jobs pending", "7:staging=staging completed")
+		apptest.Same(
+			t,
+			"the rows",
+			got,
+			"7:ink=asked pending",
+			"7:pen=staging pending",
+			"7=test Jobs pending",
+			"7:staging=staging completed",
+		)
 		apptest.Equal(t, "the item's context", calls.All()[0].Context, managed.Context{App: "test", Environment: "staging", List: name})
 	})
 }

@@ -31,15 +31,18 @@ func TestBuildNamesEveryMistakeOnce(t *testing.T) {
 	)
 	typo := processing(new(apptest.List[item]), send)
 	typo.Resolve = dcb.NewFold(dcb.On(func(*managed.Resolver, dcb.Event[reserved]) {}))
-	_, err := duly.Build(apptest.NewStore(t), duly.Config{Name: "test", Streams: []string{"inventroy"}, Features: []duly.Feature{func(b *duly.Builder) {
-		b.Add(
-			managed.New("Bare", jobs{MaxAttempts: -1}), managed.New("Mute", translation{Collect: collectAsked}),
-			managed.New[string]("Nil", nil), managed.New("Typo", typo),
-			managed.New("Secretive", answering[secretive]()), managed.New("Vague", answering[[]any]()),
-			managed.New("Counted", answering[map[string]big.Int]()),
-			managed.New("Twice", answering[tree]()), managed.New("Twice", answering[struct{}]()),
-		)
-	}}})
+	_, err := duly.Build(
+		apptest.NewStore(t),
+		duly.Config{Name: "test", Streams: []string{"inventroy"}, Features: []duly.Feature{func(b *duly.Builder) {
+			b.Add(
+				managed.New("Bare", jobs{MaxAttempts: -1}), managed.New("Mute", translation{Collect: collectAsked}),
+				managed.New[string]("Nil", nil), managed.New("Typo", typo),
+				managed.New("Secretive", answering[secretive]()), managed.New("Vague", answering[[]any]()),
+				managed.New("Counted", answering[map[string]big.Int]()),
+				managed.New("Twice", answering[tree]()), managed.New("Twice", answering[struct{}]()),
+			)
+		}}},
+	)
 	want := []string{
 		`"Bare" never completes an item: set Resolve`, `"Bare" does nothing with its items: set Process`,
 		`"Bare" has a negative MaxAttempts`, `"Bare": it collects nothing: set Collect`,

@@ -59,7 +59,8 @@ func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
 	if t.entry.status != Processing {
 		attempt = t.nextAttempt()
 	}
-	if attempt.Calls++; attempt.Calls > maxCallsPerAttempt {
+	attempt.Calls++
+	if attempt.Calls > maxCallsPerAttempt {
 		err := fmt.Errorf("the call to %s was cut short %d times, and may have taken effect", c.System, maxCallsPerAttempt)
 		return reply[A]{err: err, revision: t.entry.Revision}, nil
 	}
@@ -67,7 +68,8 @@ func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
 		return reply[A]{}, err
 	}
 	got := reply[A]{revision: t.entry.Revision}
-	if got.err = t.call.Begin(ctx); got.err == nil {
+	got.err = t.call.Begin(ctx)
+	if got.err == nil {
 		got.err = t.within(ctx, func(ctx context.Context) (err error) {
 			got.answer, err = c.Translate(ctx, t.item(attempt.Attempts))
 			return err

@@ -77,7 +77,10 @@ func threeNodes(t *testing.T) []*cluster.Node {
 	var nodes []*cluster.Node
 	for i, node := range names {
 		apptest.Must(t, reserved[i].Close())
-		opened, err := cluster.Open(t.Context(), cluster.Config{Node: node, Peers: peers, Dir: t.TempDir(), Bootstrap: true, Logger: slog.New(slog.DiscardHandler)})
+		opened, err := cluster.Open(
+			t.Context(),
+			cluster.Config{Node: node, Peers: peers, Dir: t.TempDir(), Bootstrap: true, Logger: slog.New(slog.DiscardHandler)},
+		)
 		apptest.Must(t, err)
 		t.Cleanup(func() { _ = opened.Close() })
 		nodes = append(nodes, opened)
@@ -85,7 +88,8 @@ func threeNodes(t *testing.T) []*cluster.Node {
 	// Nothing signals that a member has got its vote.
 	for tick, deadline := time.Tick(20*time.Millisecond), time.Now().Add(patience); (<-tick).Before(deadline); {
 		status, err := nodes[0].ClusterStatus(t.Context())
-		if err == nil && len(status.Members) == len(names) && !slices.ContainsFunc(status.Members, func(m ops.ClusterMember) bool { return !m.Voter }) {
+		if err == nil && len(status.Members) == len(names) &&
+			!slices.ContainsFunc(status.Members, func(m ops.ClusterMember) bool { return !m.Voter }) {
 			return nodes
 		}
 	}
@@ -144,7 +148,14 @@ func TestTheRowsAreTheSameAfterAClusterFailover(t *testing.T) {
 	for _, app := range survivors {
 		after := app.await(failed, "later completed, attempt 1 of 3", "cut completed, attempt 1 of 3", parked, completed)
 		sameRows(t, "after the failover", slices.Delete(after, 1, 3), slices.Concat(before[:1], before[2:]))
-		apptest.Same(t, "the results", apptest.Payloads[sent](t, app.store), sent{"completed", "ref-completed"}, sent{"cut", "ref-cut"}, sent{"later", "ref-later"})
+		apptest.Same(
+			t,
+			"the results",
+			apptest.Payloads[sent](t, app.store),
+			sent{"completed", "ref-completed"},
+			sent{"cut", "ref-cut"},
+			sent{"later", "ref-later"},
+		)
 	}
 	for _, call := range calls.All() {
 		apptest.Equal(t, "the key", call.Key.String(), fmt.Sprintf("Jobs:%s@%s", call.ID, survivors[0].row(call.ID).Event))

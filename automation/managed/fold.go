@@ -81,7 +81,8 @@ func (f *listFold[V]) prepare(ctx context.Context, b *listState[V], page []dcb.R
 func (f *listFold[V]) fetchClosed(ctx context.Context, b *listState[V], named []string, upTo dcb.Position) (err error) {
 	slices.Sort(named)
 	named = slices.DeleteFunc(slices.Compact(named), func(ref string) bool { return b.get(ref) != nil })
-	if f.closed, err = f.lastClosings(ctx, named, upTo); err != nil {
+	f.closed, err = f.lastClosings(ctx, named, upTo)
+	if err != nil {
 		return err
 	}
 	var revivable []*entry[V]
@@ -145,7 +146,8 @@ func (f *listFold[V]) collect(b *listState[V], item collected[V], event dcb.Enve
 		if known.wasCollected() {
 			return
 		}
-		if e = *known; e.status == Completed {
+		e = *known
+		if e.status == Completed {
 			e.edit().CompletedAt = event.Time.UTC()
 		}
 	}

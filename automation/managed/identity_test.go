@@ -19,7 +19,8 @@ func TestTheFirstToNameAnIDWinsForEver(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		var calls apptest.List[item]
 		definition := processing(&calls, func(item item) (dcb.Command, error) {
-			return map[string]func(managed.Item[string]) (dcb.Command, error){"open": send, "completed": finish, "abandoned": breakDown}[item.ID](item)
+			byID := map[string]func(managed.Item[string]) (dcb.Command, error){"open": send, "completed": finish, "abandoned": breakDown}
+			return byID[item.ID](item)
 		})
 		definition.MaxAttempts = 1
 		app := start(t, store, definition)
@@ -89,11 +90,21 @@ func TestAResolveCompletesAnItemOfAnyStatus(t *testing.T) {
 		app.Raise(asked{"pending", "w"}, asked{"processing", "s"}, asked{"failed", "f"})
 		app.order(ops.Stop)
 		app.Raise(done{"pending"}, done{"processing"}, done{"failed"}, done{"abandoned"})
-		app.shows("pending completed", "processing completed, attempt 1 of 3", "failed completed, attempt 1 of 3", "abandoned completed, attempt 3 of 3")
+		app.shows(
+			"pending completed",
+			"processing completed, attempt 1 of 3",
+			"failed completed, attempt 1 of 3",
+			"abandoned completed, attempt 3 of 3",
+		)
 		unrecorded := allRows(t, app.list, managed.Completed, 0)
 
 		app.order(ops.Restart)
-		app.shows("abandoned completed, attempt 3 of 3", "failed completed, attempt 1 of 3", "processing completed, attempt 1 of 3", "pending completed")
+		app.shows(
+			"abandoned completed, attempt 3 of 3",
+			"failed completed, attempt 1 of 3",
+			"processing completed, attempt 1 of 3",
+			"pending completed",
+		)
 		for _, row := range unrecorded {
 			sameRows(t, "once they are recorded", []managed.Row[string]{app.row(row.ID)}, []managed.Row[string]{row})
 		}
@@ -128,7 +139,9 @@ func TestAnEventThatSlipsInBeforeAnOutcomeIsNotLost(t *testing.T) {
 	} {
 		t.Run(c.before, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, store *apptest.Store) {
-				faulty := &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+				faulty := &apptest.Faulty{Backend: store, OnAppend: func(
+					ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+				) ([]dcb.Result, error) {
 					if carries(requests, c.before) {
 						apptest.Put(t, store, c.slipped)
 					}
@@ -146,7 +159,23 @@ func TestAnEventThatSlipsInBeforeAnOutcomeIsNotLost(t *testing.T) {
 
 func TestAnIDMayBeAnyText(t *testing.T) {
 	long := strings.Repeat("x", 300_000)
-	ids := []string{"a", "A", "a ", "a:", "a/1", "a@b", "#", "%61", "nul\x00", "line\n", "'; DROP TABLE events; --", "Ünïcödé 🏠", strings.Repeat("é", 40), long, long + "y"}
+	ids := []string{
+		"a",
+		"A",
+		"a ",
+		"a:",
+		"a/1",
+		"a@b",
+		"#",
+		"%61",
+		"nul\x00",
+		"line\n",
+		"'; DROP TABLE events; --",
+		"Ünïcödé 🏠",
+		strings.Repeat("é", 40),
+		long,
+		long + "y",
+	}
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		var calls apptest.List[item]
 		definition := translating(&calls, func(context.Context, item) (string, error) {

@@ -36,7 +36,8 @@ func (r *runner[V]) accept(ctx context.Context, order ops.Instruction) error {
 		// Without one of its own outcomes, the list would repeat what is done.
 		_, _, stall := l.current(ctx)
 		if unread, ok := errors.AsType[*dcb.DecodeError](stall); ok && unread.Event.ID == order.Event && l.owns(unread.Event) {
-			return dcb.Reject("event %s records what %q has done, so it cannot be skipped: deploy the build that wrote it", order.Event, l.name)
+			return dcb.Reject("event %s records what %q has done, so it cannot be skipped: "+
+				"deploy the build that wrote it", order.Event, l.name)
 		}
 	}
 	return nil
@@ -51,7 +52,8 @@ func (l *projectedList[V]) acceptRetry(ctx context.Context, id string) error {
 	case e.status != Abandoned:
 		return dcb.Reject("item %.80q of %q is %s: only an abandoned one can be retried", id, l.name, e.status)
 	case e.unmapped:
-		return dcb.Reject("this build of %q does not collect item %.80q from event %s: restore that mapping first", l.name, id, e.origin.Event)
+		return dcb.Reject("this build of %q does not collect item %.80q from event %s: "+
+			"restore that mapping first", l.name, id, e.origin.Event)
 	}
 	return nil
 }

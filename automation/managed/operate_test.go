@@ -85,7 +85,12 @@ func TestABadEventStallsTheListUntilAnyInstanceSkipsIt(t *testing.T) {
 func TestAnOutcomeOfANewerBuildStallsAndCannotBeSkipped(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		app := start(t, store, translating(new(apptest.List[item]), answer))
-		newer := putRaw(t, store, dcb.Envelope{Stream: dcb.SystemStream, Type: "duly.ItemCompleted", Version: 2, Tags: []dcb.Tag{ops.Processor.Tag(name)}}, `{}`)
+		newer := putRaw(
+			t,
+			store,
+			dcb.Envelope{Stream: dcb.SystemStream, Type: "duly.ItemCompleted", Version: 2, Tags: []dcb.Tag{ops.Processor.Tag(name)}},
+			`{}`,
+		)
 		apptest.Pass(0)
 		err := app.Instruct(t.Context(), ops.Instruction{Action: ops.Skip, Processor: name, Event: newer, By: "me", Reason: "stuck"})
 		wantError(t, err, dcb.ErrRejected, "deploy the build that wrote it")
@@ -121,7 +126,9 @@ func TestARebuildMapsTheEventsAgainOnEveryInstance(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		var version atomic.Int32
 		definition := processing(new(apptest.List[item]), send)
-		definition.Collect = dcb.NewFold(dcb.On(func(c *managed.Collector[string], e dcb.Event[asked]) { c.Add(e.Data.Job, fmt.Sprint(version.Load())) }))
+		definition.Collect = dcb.NewFold(
+			dcb.On(func(c *managed.Collector[string], e dcb.Event[asked]) { c.Add(e.Data.Job, fmt.Sprint(version.Load())) }),
+		)
 		holder, standby := start(t, store, definition), startWith(t, store, duly.Config{HoldNoLeases: true}, definition)
 		holder.Raise(asked{Job: "a"})
 		version.Store(1)

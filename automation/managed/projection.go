@@ -92,7 +92,8 @@ func (l *projectedList[V]) lookUp(ctx context.Context, id string) (*entry[V], er
 	e := b.get(ref)
 	if e == nil {
 		closed, err := l.lastClosings(ctx, []string{ref}, position)
-		if e = closed[ref]; err != nil || e == nil || !e.wasCollected() {
+		e = closed[ref]
+		if err != nil || e == nil || !e.wasCollected() {
 			return nil, err
 		}
 		e.id = id
@@ -107,7 +108,8 @@ func (l *projectedList[V]) lookUp(ctx context.Context, id string) (*entry[V], er
 // outcomeOf returns the event that takes an item one step on, to the given progress.
 func (l *projectedList[V]) outcomeOf(kind string, e *entry[V], next progress) outcome {
 	o := outcome{kind: kind, List: l.name, Ref: e.ref, progress: next, MaxAttempts: e.maxAttempts}
-	if o.Revision = e.Revision; !o.repeatsCall() {
+	o.Revision = e.Revision
+	if !o.repeatsCall() {
 		o.Revision++
 	}
 	if kind == itemCompleted || kind == itemAbandoned {

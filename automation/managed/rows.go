@@ -102,9 +102,18 @@ func (l *projectedList[V]) page(ctx context.Context, request RowsRequest) (entri
 
 // closedRows returns the newest count rows that the log holds up to a position,
 // without their values. The state is the one at head.
-func (l *projectedList[V]) closedRows(ctx context.Context, b *listState[V], head dcb.Position, status Status, upTo dcb.Position, count int) ([]*entry[V], error) {
-	types := map[Status][]string{"": {itemCompleted, itemAbandoned}, Completed: {itemCompleted}, Abandoned: {itemAbandoned}, Cancelled: {itemAbandoned}}[status]
-	request := dcb.ReadRequest{Query: dcb.Query{systemEvents(ops.Processor.Tag(l.name), types...)}, UpTo: upTo, Backward: true, Limit: count}
+func (l *projectedList[V]) closedRows(
+	ctx context.Context, b *listState[V], head dcb.Position, status Status, upTo dcb.Position, count int,
+) ([]*entry[V], error) {
+	types := map[Status][]string{
+		"": {itemCompleted, itemAbandoned}, Completed: {itemCompleted}, Abandoned: {itemAbandoned}, Cancelled: {itemAbandoned},
+	}[status]
+	request := dcb.ReadRequest{
+		Query:    dcb.Query{systemEvents(ops.Processor.Tag(l.name), types...)},
+		UpTo:     upTo,
+		Backward: true,
+		Limit:    count,
+	}
 	var rows []*entry[V]
 	for more := len(types) > 0; more && len(rows) < count; {
 		page, err := l.store.Read(ctx, request)
@@ -124,7 +133,9 @@ func (l *projectedList[V]) closedRows(ctx context.Context, b *listState[V], head
 
 // stillClosed decodes closings, and drops each abandonment that a retry or a
 // resolve has overtaken.
-func (l *projectedList[V]) stillClosed(ctx context.Context, b *listState[V], head dcb.Position, closings []dcb.Record) ([]*entry[V], error) {
+func (l *projectedList[V]) stillClosed(
+	ctx context.Context, b *listState[V], head dcb.Position, closings []dcb.Record,
+) ([]*entry[V], error) {
 	var (
 		entries   []*entry[V]
 		abandoned []string
@@ -134,7 +145,8 @@ func (l *projectedList[V]) stillClosed(ctx context.Context, b *listState[V], hea
 		if err != nil {
 			return nil, err
 		}
-		if entries = append(entries, e); e.status == Abandoned {
+		entries = append(entries, e)
+		if e.status == Abandoned {
 			abandoned = append(abandoned, e.ref)
 		}
 	}

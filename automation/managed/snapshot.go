@@ -97,7 +97,8 @@ func (s *storedEntry[V]) entry() *entry[V] {
 		collected: collected[V]{id: s.ID, ref: s.Ref, value: s.Value}, origin: s.Origin, progress: s.Progress,
 		status: s.Status, maxAttempts: s.MaxAttempts, unmapped: s.Unmapped, position: s.Position,
 	}
-	if e.place.Sequence = s.Sequence; e.progress == nil {
+	e.place.Sequence = s.Sequence
+	if e.progress == nil {
 		e.progress = noProgress
 	}
 	return e

@@ -68,7 +68,8 @@ func (l *projectedList[V]) deploy(ctx context.Context, backfill bool) error {
 	if !backfill {
 		event.Collects = wanted
 	}
-	result, err := l.runtime.Executor.Execute(ctx, command.Compound{System: ownCommand{name: "StartList", event: event}}, l.call(idempotency.NewKey("managed", l.name)))
+	begin := command.Compound{System: ownCommand{name: "StartList", event: event}}
+	result, err := l.runtime.Executor.Execute(ctx, begin, l.call(idempotency.NewKey("managed", l.name)))
 	if err != nil || !result.Duplicate {
 		return err
 	}

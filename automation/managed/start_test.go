@@ -80,7 +80,9 @@ func TestTheStartIsFixedBeforeTheFirstCommandOfAnAppThatIsNotStarted(t *testing.
 func TestAnInstanceThatCannotWriteLearnsTheStartFromAnother(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		apptest.Put(t, store, asked{Job: "old"})
-		cutOff := &apptest.Faulty{Backend: store, OnAppend: func(context.Context, []dcb.AppendRequest, apptest.AppendFunc) ([]dcb.Result, error) {
+		cutOff := &apptest.Faulty{Backend: store, OnAppend: func(
+			context.Context, []dcb.AppendRequest, apptest.AppendFunc,
+		) ([]dcb.Result, error) {
 			return nil, dcb.ErrUnavailable
 		}}
 		definition := processing(new(apptest.List[item]), send)
@@ -123,7 +125,9 @@ func TestRowsSurviveACopyOfTheEventsAlone(t *testing.T) {
 func TestAnIdleListWritesNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		var appends atomic.Int64
-		counted := &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+		counted := &apptest.Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+		) ([]dcb.Result, error) {
 			appends.Add(1)
 			return next(ctx, requests...)
 		}}

@@ -107,7 +107,8 @@ func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error
 		return cmp.Or(t.postpone(ctx, attempt, time.Time{}), cause)
 	}
 	attempt.Calls, attempt.LastError, attempt.DueAt = 0, clip(cause), time.Time{}
-	if _, attempt.Permanent = errors.AsType[permanent](cause); !attempt.Permanent && attempt.Attempts < t.entry.maxAttempts {
+	_, attempt.Permanent = errors.AsType[permanent](cause)
+	if !attempt.Permanent && attempt.Attempts < t.entry.maxAttempts {
 		wait, err := t.plan.delay(attempt.Attempts, cause)
 		if err != nil {
 			attempt.LastError += "; the default wait applies, since Backoff failed: " + clip(err)
@@ -140,7 +141,11 @@ func (t *task[V]) abandon(ctx context.Context) error {
 	var notice dcb.Command
 	// After an answer, the domain must not hear that the call has failed.
 	if t.plan.onExhausted != nil && last.Answer == nil {
-		if err := processor.Guard(func() error { notice = t.plan.onExhausted(t.item(last.Attempts), last.LastError); return nil }); err != nil {
+		err := processor.Guard(func() error {
+			notice = t.plan.onExhausted(t.item(last.Attempts), last.LastError)
+			return nil
+		})
+		if err != nil {
 			return fmt.Errorf("OnExhausted: %w", err)
 		}
 	}

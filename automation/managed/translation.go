@@ -68,11 +68,13 @@ func (x Translation[V, A]) plan(r *processor.Registry, name string) plan[V] {
 		r.Mistake("managed list %q does nothing with its items: set Translate", name)
 	}
 	if x.OnExhausted == nil {
-		r.Mistake("managed list %q does not say what happens when its attempts run out: set OnExhausted, to managed.Silent[%s] if nothing does",
+		r.Mistake("managed list %q does not say what happens when its attempts run out: "+
+			"set OnExhausted, to managed.Silent[%s] if nothing does",
 			name, reflect.TypeFor[V]())
 	}
 	if path, lost := lostInJSON(reflect.TypeFor[A](), map[reflect.Type]bool{}); lost && x.OnAnswer != nil {
-		r.Mistake("managed list %q may have to keep an answer as JSON, which would lose %s%s: answer with a type of exported, concrete fields",
+		r.Mistake("managed list %q may have to keep an answer as JSON, which would lose %s%s: "+
+			"answer with a type of exported, concrete fields",
 			name, reflect.TypeFor[A](), path)
 	}
 	if err := fastjson.Check(reflect.TypeFor[A]()); err != nil && x.OnAnswer != nil {

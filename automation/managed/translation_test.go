@@ -173,7 +173,9 @@ func TestAFaultOfTheStoreRepeatsNoCall(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, store *apptest.Store) {
 				healed := time.Now().Add(20 * time.Second)
-				faulty := &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+				faulty := &apptest.Faulty{Backend: store, OnAppend: func(
+					ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+				) ([]dcb.Result, error) {
 					if !carries(requests, "Sent") || !time.Now().Before(healed) {
 						return next(ctx, requests...)
 					}
@@ -203,9 +205,18 @@ func TestAfterAnAnswerOnlyTheCommandIsRetried(t *testing.T) {
 		command     func() dcb.Command
 		first, last string
 	}{
-		"rejected":  {func() dcb.Command { return failing(dcb.Reject("closed")) }, "abandoned, attempt 1 of 3: " + prefix + "closed", "abandoned, attempt 1 of 3: " + prefix + "closed"},
-		"failing":   {func() dcb.Command { return failing(errDown) }, "failed, attempt 1 of 3: " + prefix + "down", "abandoned, attempt 3 of 3: " + prefix + "down"},
-		"panicking": {func() dcb.Command { panic("boom") }, "failed, attempt 1 of 3: " + prefix + "panic: boom", "abandoned, attempt 3 of 3: " + prefix + "panic: boom"},
+		"rejected": {
+			func() dcb.Command { return failing(dcb.Reject("closed")) },
+			"abandoned, attempt 1 of 3: " + prefix + "closed", "abandoned, attempt 1 of 3: " + prefix + "closed",
+		},
+		"failing": {
+			func() dcb.Command { return failing(errDown) },
+			"failed, attempt 1 of 3: " + prefix + "down", "abandoned, attempt 3 of 3: " + prefix + "down",
+		},
+		"panicking": {
+			func() dcb.Command { panic("boom") },
+			"failed, attempt 1 of 3: " + prefix + "panic: boom", "abandoned, attempt 3 of 3: " + prefix + "panic: boom",
+		},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, store *apptest.Store) {
@@ -248,7 +259,10 @@ func TestAnAnswerTooLargeToKeepParksItsItemAndSaysSo(t *testing.T) {
 		app := start(t, store, definition)
 		app.Raise(asked{Job: "a"})
 		apptest.Pass(time.Hour)
-		if row := app.row("a"); row.Status != managed.Abandoned || row.Answered || !strings.Contains(row.LastError, "a retry will call it again") {
+		if row := app.row(
+			"a",
+		); row.Status != managed.Abandoned || row.Answered ||
+			!strings.Contains(row.LastError, "a retry will call it again") {
 			t.Errorf("the row is %s", row)
 		}
 		apptest.Same(t, "the calls", idsOf(&calls), "a")

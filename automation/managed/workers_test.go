@@ -93,7 +93,9 @@ func TestARateHoldsAtTheCallAndNotAtTheCommitBeforeIt(t *testing.T) {
 		calls, diskBack := &apptest.List[item]{}, time.Now().Add(time.Second)
 		x := translating(calls, answer)
 		x.Workers, x.Rate = 10, automation.Rate{Calls: 4, Per: time.Second}
-		i := start(t, &apptest.Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+		i := start(t, &apptest.Faulty{Backend: store, OnAppend: func(
+			ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+		) ([]dcb.Result, error) {
 			if carries(requests, "duly.ItemAttempted") {
 				time.Sleep(time.Until(diskBack))
 			}
@@ -142,7 +144,8 @@ func TestProcessCanWaitOrGiveUpToo(t *testing.T) {
 		calls := &apptest.List[item]{}
 		i := start(t, store, processing(calls, func(item item) (dcb.Command, error) {
 			return nil, []error{
-				automation.RetryAfter(time.Second, nil), managed.NotBefore(item.Now.Add(time.Minute)), fmt.Errorf("pay: %w", managed.Permanent(errDown)),
+				automation.RetryAfter(time.Second, nil), managed.NotBefore(item.Now.Add(time.Minute)),
+				fmt.Errorf("pay: %w", managed.Permanent(errDown)),
 			}[len(calls.All())-1]
 		}))
 		i.Raise(asked{Job: "a"})
@@ -165,7 +168,11 @@ func TestACancelledItemIsNeverCalledAndFreesItsLane(t *testing.T) {
 		apptest.Put(t, store, ops.Instruction{Action: ops.Cancel, Processor: name, Item: "a-bad", By: "night shift", Reason: "refunded"})
 		apptest.Pass(time.Hour)
 		apptest.Same(t, "calls", timesOf(calls), "a-bad@0", "a3@0")
-		i.shows("a3 completed, attempt 1 of 3", "a-bad cancelled, attempt 1 of 3: cancelled by night shift: refunded", "a2 cancelled: cancelled by ops: a mistake")
+		i.shows(
+			"a3 completed, attempt 1 of 3",
+			"a-bad cancelled, attempt 1 of 3: cancelled by night shift: refunded",
+			"a2 cancelled: cancelled by ops: a mistake",
+		)
 		apptest.Equal(t, "cancelled rows", len(allRows(t, i.list, managed.Cancelled, 1)), 2)
 		apptest.Equal(t, "abandoned rows", len(allRows(t, i.list, managed.Abandoned, 1))+i.Status(name).ItemsAbandoned, 0)
 		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
@@ -211,7 +218,13 @@ func TestARunningCallsAnswerWinsOverACancel(t *testing.T) {
 		apptest.Must(t, errors.Join(i.cancel("good"), i.cancel("bad")))
 		apptest.Pass(time.Hour)
 		apptest.Same(t, "answers", apptest.Payloads[sent](t, store), sent{"good", "ref-good"})
-		apptest.Equal(t, "the failed row", i.row("bad").String(), "cancelled, attempt 1 of 1: cancelled by ops: a mistake; its last call ended with: down for bad")
+		apptest.Equal(
+			t,
+			"the failed row",
+			i.row("bad").String(),
+			"cancelled, attempt 1 of 1: cancelled by ops: a mistake; its last call ended with: "+
+				"down for bad",
+		)
 		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
 	})
 }

@@ -16,7 +16,8 @@ const maxBacklog = 1000
 
 // front offers one tick at most, since progress is a single point in time.
 func (r *runner) front(ctx context.Context, position dcb.Position, now time.Time, _ int) (due itemloop.Front[string, Tick], err error) {
-	if due.Position, err = r.runtime.Store.Wait(ctx, position-1); err != nil {
+	due.Position, err = r.runtime.Store.Wait(ctx, position-1)
+	if err != nil {
 		return due, err
 	}
 	if due.Position != r.knownAt {

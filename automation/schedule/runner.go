@@ -68,7 +68,8 @@ func (r *runner) adopt(ctx context.Context, input *processor.StepInput) *process
 		return nil
 	}
 	result, err := r.record(ctx, deploySchedule{name: r.name, config: r.config, replace: true}, input.Fence)
-	if r.adopted = err == nil; err != nil {
+	r.adopted = err == nil
+	if err != nil {
 		return new(input.Fail(fmt.Errorf("store the schedule's expression: %w", err)))
 	}
 	input.Head = max(input.Head, result.Position)

@@ -115,7 +115,8 @@ func (s *Schedule) register(r *processor.Registry) {
 func (s *Schedule) check(r *processor.Registry) {
 	switch missed := s.config.Missed; {
 	case missed != RunAll && missed != RunOnce && missed != Skip:
-		r.Mistake("schedule %q does not say what becomes of missed ticks: set Missed to schedule.RunAll, schedule.RunOnce or schedule.Skip", s.name)
+		r.Mistake("schedule %q does not say what becomes of missed ticks: "+
+			"set Missed to schedule.RunAll, schedule.RunOnce or schedule.Skip", s.name)
 	case missed != Skip && s.config.Grace != 0:
 		r.Mistake("schedule %q has a Grace, which only schedule.Skip uses: remove it", s.name)
 	}

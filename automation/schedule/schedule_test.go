@@ -141,7 +141,11 @@ func TestOnlyTheHolderBringsInItsExpression(t *testing.T) {
 	d := newDeployment(t)
 	d.deploy(d.job(hourly(schedule.RunAll)))
 	d.expect("00:10:00")
-	standby, err := build(d.backend, func() time.Time { return d.now }, d.job(schedule.Config{Cron: "* * * * *", Zone: "UTC", Missed: schedule.RunAll}))
+	standby, err := build(
+		d.backend,
+		func() time.Time { return d.now },
+		d.job(schedule.Config{Cron: "* * * * *", Zone: "UTC", Missed: schedule.RunAll}),
+	)
 	must(t, err)
 	_, err = standby.Execute(t.Context(), dcb.Raise(DayClosed{}))
 	must(t, err)
@@ -159,7 +163,10 @@ func TestOperatorsSeeDueTicksAndTheNext(t *testing.T) {
 	for _, item := range page.Items {
 		got = append(got, item.Status+" "+item.ID)
 	}
-	if diff := cmp.Diff([]string{"due 2026-06-01T01:00:00Z", "due 2026-06-01T02:00:00Z", "deferred 2026-06-01T03:00:00Z"}, got); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"due 2026-06-01T01:00:00Z", "due 2026-06-01T02:00:00Z", "deferred 2026-06-01T03:00:00Z"},
+		got,
+	); diff != "" {
 		t.Error(diff)
 	}
 	statuses, err := d.app.Statuses(t.Context())
@@ -256,7 +263,12 @@ func TestBuildNamesEachMistake(t *testing.T) {
 			t.Errorf("%+v: error = %v, want it to say %q", config, err, want)
 		}
 	}
-	if _, err := build(d.backend, nil, schedule.New("Job", hourly(schedule.Skip), nil)); err == nil || !strings.Contains(err.Error(), "no handler") {
+	if _, err := build(
+		d.backend,
+		nil,
+		schedule.New("Job", hourly(schedule.Skip), nil),
+	); err == nil ||
+		!strings.Contains(err.Error(), "no handler") {
 		t.Errorf("without a handler: error = %v", err)
 	}
 }

@@ -32,7 +32,8 @@ func parseCron(expression string) (*cron.SpecSchedule, error) {
 	}
 	parsed, err := cron.ParseStandard(expression)
 	if err != nil {
-		return nil, fmt.Errorf(`cron expression %.80q: %w: give minute, hour, day of month, month and day of week (0 is Sunday), as in "30 2 * * *"`, expression, err)
+		return nil, fmt.Errorf(`cron expression %.80q: %w: `+
+			`give minute, hour, day of month, month and day of week (0 is Sunday), as in "30 2 * * *"`, expression, err)
 	}
 	wall, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
@@ -52,7 +53,8 @@ func loadZone(name string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, fmt.Errorf(`%w: use an IANA name such as "Europe/Brussels", and import _ "time/tzdata" if the machine has no zone files`, err)
+		return nil, fmt.Errorf(`%w: use an IANA name such as "Europe/Brussels", `+
+			`and import _ "time/tzdata" if the machine has no zone files`, err)
 	}
 	return zone, nil
 }

@@ -61,7 +61,10 @@ func TestTicksAroundClockChanges(t *testing.T) {
 }
 
 func TestADailyJobTicksOnceOnEveryDate(t *testing.T) {
-	for _, zone := range []string{"Europe/Brussels", "America/New_York", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Africa/Casablanca", "Asia/Kolkata"} {
+	for _, zone := range []string{
+		"Europe/Brussels", "America/New_York", "America/Santiago", "America/Havana",
+		"Australia/Lord_Howe", "Africa/Casablanca", "Asia/Kolkata",
+	} {
 		for _, expression := range []string{"0 0 * * *", "30 1 * * *", "0 2 * * *", "30 2 * * *", "0 3 * * *", "30 23 * * *"} {
 			table, err := parse(expression, zone)
 			if err != nil {
@@ -92,7 +95,15 @@ func TestBisectionFindsTheNewestDueTick(t *testing.T) {
 				now = c.next(now)
 			}
 			all := c.due(Config{Missed: RunAll}, now, 10_000)
-			if got, want := c.due(Config{Missed: RunOnce}, now, 1), all[max(len(all)-1, 0):]; !slices.EqualFunc(got, want, time.Time.Equal) {
+			if got, want := c.due(
+				Config{Missed: RunOnce},
+				now,
+				1,
+			), all[max(len(all)-1, 0):]; !slices.EqualFunc(
+				got,
+				want,
+				time.Time.Equal,
+			) {
 				t.Fatalf("%q at %s: newest = %v, want %v", expression, now, got, want)
 			}
 		}

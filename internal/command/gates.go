@@ -64,7 +64,8 @@ func (g *gates) contended(request *dcb.AppendRequest) (items dcb.Query) {
 	defer g.mu.Unlock()
 	for _, item := range request.Condition.Query {
 		queue := g.byName[gateName(item)]
-		if queue != nil && slices.ContainsFunc(request.Events, func(event dcb.Record) bool { return queue.loaded.Matches(event.Envelope) }) {
+		spoils := func(event dcb.Record) bool { return queue.loaded.Matches(event.Envelope) }
+		if queue != nil && slices.ContainsFunc(request.Events, spoils) {
 			items = append(items, item)
 		}
 	}
@@ -128,7 +129,8 @@ func (t *gatePlace) leave() {
 		if i < t.held {
 			<-joined.token
 		}
-		if joined.users--; joined.users == 0 {
+		joined.users--
+		if joined.users == 0 {
 			delete(g.byName, joined.name)
 		}
 	}

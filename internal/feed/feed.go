@@ -24,17 +24,21 @@ const (
 
 // A Feed is the shared tail of one store.
 type Feed struct {
-	store    dcb.Store
+	store dcb.Store
+	// fetching is a lock that a context can give up on. One read of the store runs at a time.
 	fetching chan struct{}
 
+	// mu guards the rest, and each subscription's matched.
 	mu sync.RWMutex
 	// tail holds every record with base < position <= head.
 	base, head dcb.Position
 	tail       []dcb.Record
-	bytes      int
-	all        []*Subscription
-	byType     map[string][]*Subscription
-	anyType    []*Subscription
+	// bytes is the size of the tail's payloads.
+	bytes int
+	// all has every subscription. The other two find those that a type may match.
+	all     []*Subscription
+	byType  map[string][]*Subscription
+	anyType []*Subscription
 }
 
 // New returns a feed that has read nothing yet.

@@ -77,7 +77,8 @@ func (l *lookahead) fill(ctx context.Context, oneIsEnough bool) {
 func (l *lookahead) next(ctx context.Context) (dcb.Page, error) {
 	for ; ; l.fill(ctx, false) {
 		s := l.reads[0]
-		if <-s.done; s.err != nil {
+		<-s.done
+		if s.err != nil {
 			return dcb.Page{}, s.err
 		}
 		covered := Covered(s.page, s.upTo)

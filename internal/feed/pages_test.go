@@ -61,7 +61,9 @@ func subscribe(t *testing.T, wanted func(dcb.Position) bool) (*feed.Subscription
 	return feed.New(store).Subscribe(dcb.Query{{Types: []string{"Wanted"}}}), store, matches
 }
 
-func collect(t *testing.T, s *feed.Subscription, after, upTo dcb.Position, limit int) (got []dcb.Position, covered dcb.Position, err error) {
+func collect(
+	t *testing.T, s *feed.Subscription, after, upTo dcb.Position, limit int,
+) (got []dcb.Position, covered dcb.Position, err error) {
 	covered = after
 	for page, err := range s.Pages(t.Context(), after, upTo, limit) {
 		if err != nil {

@@ -92,7 +92,8 @@ func (b *batch[K, V]) handleFrom(first int) error {
 		ctx, call := b.newCall(i)
 		b.open = call
 		err = processor.Usable(b.loop.config.Handle(ctx, &call.Call, b.items[i]))
-		if b.open = nil; !b.conclude(call, err) {
+		b.open = nil
+		if !b.conclude(call, err) {
 			return nil
 		}
 	}
@@ -237,12 +238,14 @@ func (b *batch[K, V]) count(report *processor.Outcome) {
 		if r.ended == notTried {
 			continue
 		}
-		if report.Read++; r.ended == handled {
+		report.Read++
+		if r.ended == handled {
 			report.Handled++
 			continue
 		}
 		item := IDText(b.items[i].ID)
-		if report.Failure = (&ops.Failure{Error: fmt.Sprint(r.err), Item: item}); r.ended == failed {
+		report.Failure = (&ops.Failure{Error: fmt.Sprint(r.err), Item: item})
+		if r.ended == failed {
 			report.Failed++
 		}
 		if r.action == Stop {
@@ -298,7 +301,8 @@ func (b *batch[K, V]) watch(ctx context.Context) (stop func()) {
 		forget()
 		unlessStopped(func() {
 			// What is left of a batch whose own context has ended stays overdue.
-			if stopped = true; timer != nil && !timer.Stop() && b.out.ctx.Err() == nil {
+			stopped = true
+			if timer != nil && !timer.Stop() && b.out.ctx.Err() == nil {
 				b.loop.batches.setOverdue(b, nil)
 			}
 		})

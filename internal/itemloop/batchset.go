@@ -44,7 +44,8 @@ func (f *batchSet[K, V]) end(b *batch[K, V]) {
 	if f.running[b] {
 		f.overdue--
 	}
-	if delete(f.running, b); len(f.running) == 0 {
+	delete(f.running, b)
+	if len(f.running) == 0 {
 		f.running = nil
 	}
 	if b.out.fenced != nil {
@@ -62,14 +63,16 @@ func (f *batchSet[K, V]) setOverdue(b *batch[K, V], cause error) {
 	if was, running := f.running[b]; !running || was == (cause != nil) {
 		return
 	}
-	if f.running[b] = cause != nil; cause == nil {
+	f.running[b] = cause != nil
+	if cause == nil {
 		f.overdue--
 		return
 	}
 	f.overdue++
 	f.alarm = &ops.Failure{
-		Item:  b.current().Item,
-		Error: fmt.Sprintf("the call ignores its cancellation (%v), and keeps its lane and its worker until it returns: have it pass its context on", cause),
+		Item: b.current().Item,
+		Error: fmt.Sprintf("the call ignores its cancellation (%v), and keeps its lane and its worker until it returns: "+
+			"have it pass its context on", cause),
 	}
 	f.signal()
 }
@@ -145,7 +148,8 @@ func (f *batchSet[K, V]) items() (items []string) {
 
 func (f *batchSet[K, V]) inspect(status *ops.Status) {
 	calls, overdue := f.calls()
-	if status.CallsInFlight, status.CallsOverdue = len(calls), overdue; len(calls) > 0 {
+	status.CallsInFlight, status.CallsOverdue = len(calls), overdue
+	if len(calls) > 0 {
 		status.OldestCall = new(calls[0])
 	}
 }

@@ -37,8 +37,11 @@ func (b *bookmark) load(ctx context.Context) (err error) {
 func (b *bookmark) lags(wrote dcb.Position) bool { return b.known && wrote > max(b.position, 0) }
 
 // move stores the position if it is time to, or else returns how long that is.
-func (b *bookmark) move(ctx context.Context, input processor.StepInput, wrote dcb.Position, now time.Time, idle bool) (time.Duration, error) {
-	if b.fence = input.Fence; !b.lags(wrote) {
+func (b *bookmark) move(
+	ctx context.Context, input processor.StepInput, wrote dcb.Position, now time.Time, idle bool,
+) (time.Duration, error) {
+	b.fence = input.Fence
+	if !b.lags(wrote) {
 		return never, nil
 	}
 	if b.behind.IsZero() {

@@ -86,7 +86,13 @@ func (w *world) add(id int, due time.Time) {
 	}
 	w.added++
 	w.position++
-	item := Item[int, string]{ID: id, Value: strconv.Itoa(id % max(w.lanes, 1)), Event: dcb.EventID(fmt.Sprint(w.added)), Position: w.position, DueAt: due}
+	item := Item[int, string]{
+		ID:       id,
+		Value:    strconv.Itoa(id % max(w.lanes, 1)),
+		Event:    dcb.EventID(fmt.Sprint(w.added)),
+		Position: w.position,
+		DueAt:    due,
+	}
 	w.queue.Put(id, &job{item, PlaceAt(w.added, due)})
 }
 
@@ -260,6 +266,10 @@ func (w *world) whyNotInLane(j *job, batch []int) string {
 	if wait, waits := w.waits[j.item.ID]; w.order.Strict || waits && !wait.keepsPlace {
 		return "" // it has given up its place
 	}
+	return w.whoComesFirst(j, &share)
+}
+
+func (w *world) whoComesFirst(j *job, share *jobs) string {
 	due := share.Due(w.now, false)
 	if w.asked {
 		due = w.queue.Due(w.now, false) // the list's own order counts
@@ -382,7 +392,12 @@ func TestItemsThatWaitAreNotLookedAtAgain(t *testing.T) {
 		"after staying":  {ended: handled},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := &world{t: t, lanes: 2, now: time.Unix(1e9, 0), rules: rules{workers: 2, batchSize: 1, stayDelay: time.Hour, backoff: DefaultBackoff}}
+			w := &world{
+				t:     t,
+				lanes: 2,
+				now:   time.Unix(1e9, 0),
+				rules: rules{workers: 2, batchSize: 1, stayDelay: time.Hour, backoff: DefaultBackoff},
+			}
 			w.restart()
 			for i := range waiting {
 				w.add(2*i, time.Time{})

@@ -136,7 +136,8 @@ func (x *index[K, V]) admit(listed *Listed[K, V]) {
 	n := &node[K]{id: listed.ID}
 	if x.laneOf != nil {
 		name := x.laneOf(listed)
-		if n.lane = x.lanes[name]; n.lane == nil {
+		n.lane = x.lanes[name]
+		if n.lane == nil {
 			n.lane = &lane[K]{name: name}
 			x.lanes[name] = n.lane
 		}
@@ -165,7 +166,8 @@ func (x *index[K, V]) setRetry(n *node[K], r *retry) {
 		}
 	}
 	count(-1)
-	if n.retry = r; r != nil {
+	n.retry = r
+	if r != nil {
 		x.retries++
 		r.number = x.retries
 	}
@@ -182,7 +184,8 @@ func (x *index[K, V]) forget(n *node[K]) {
 // leave takes a member from a lane, which may be nil.
 func (x *index[K, V]) leave(ln *lane[K]) {
 	if ln != nil {
-		if ln.members--; ln.members == 0 {
+		ln.members--
+		if ln.members == 0 {
 			delete(x.lanes, ln.name)
 		}
 		x.elect(ln)
@@ -261,7 +264,8 @@ func (x *index[K, V]) elect(ln *lane[K]) {
 		return
 	}
 	x.demote(ln)
-	if ln.front = ln.waiting.first(x.TimedFirst); ln.front != nil {
+	ln.front = ln.waiting.first(x.TimedFirst)
+	if ln.front != nil {
 		ln.front.leaveHeap()
 		x.offer(ln.front)
 	}

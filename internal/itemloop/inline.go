@@ -52,7 +52,8 @@ func (l *Loop[K, V]) redeliver(ctx context.Context, input processor.StepInput) p
 
 func (l *Loop[K, V]) finishInline(ctx context.Context, input processor.StepInput, total processor.Outcome, most int) processor.Outcome {
 	in := &l.inline
-	for input.Fresh = false; l.batches.awaited() || l.batches.hasEnded(); {
+	input.Fresh = false
+	for l.batches.awaited() || l.batches.hasEnded() {
 		for l.batches.awaited() && !l.batches.hasEnded() {
 			in.goOn(&l.batches)
 		}
@@ -83,7 +84,8 @@ func (in *inline[K, V]) remember() {
 			}
 		}
 	}
-	if in.picked = nil; len(tried) > 0 {
+	in.picked = nil
+	if len(tried) > 0 {
 		in.last = tried
 	}
 }
@@ -93,7 +95,8 @@ func (in *inline[K, V]) run(b *batch[K, V]) {
 	if in.random == nil {
 		in.random, in.arrived = rand.New(rand.NewPCG(b.loop.runtime.Seed, 0)), make(chan *batch[K, V])
 	}
-	if in.picked = append(in.picked, b.claim); !b.loop.core.sequential {
+	in.picked = append(in.picked, b.claim)
+	if !b.loop.core.sequential {
 		b.resume = make(chan struct{})
 	}
 	b.run(func() error { return b.handleFrom(0) })

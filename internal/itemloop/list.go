@@ -94,7 +94,8 @@ func (l *queueList[K, V, E]) read(ctx context.Context, request reading) (view[K,
 		end = "\xff\xff\xff\xff\xff\xff"
 	}
 	// A clock that was set back makes due items deferred again.
-	if v.anew = request.anew || !known || end < l.nextSlot; v.anew {
+	v.anew = request.anew || !known || end < l.nextSlot
+	if v.anew {
 		changed, l.nextSlot = nil, ""
 	}
 	for slot, e := range q.timed.From(l.nextSlot) {
@@ -169,7 +170,9 @@ type AskedList[K ID, V any] struct {
 
 // Asking makes a list of a function that returns up to limit due items, as of
 // the position or later.
-func Asking[K ID, V any](ask func(ctx context.Context, position dcb.Position, now time.Time, limit int) (Front[K, V], error)) *AskedList[K, V] {
+func Asking[K ID, V any](
+	ask func(ctx context.Context, position dcb.Position, now time.Time, limit int) (Front[K, V], error),
+) *AskedList[K, V] {
 	list := &AskedList[K, V]{ask: ask}
 	list.last.Store(&Front[K, V]{})
 	return list
@@ -201,7 +204,14 @@ func (l *AskedList[K, V]) read(ctx context.Context, request reading) (view[K, V]
 		}
 		return Listed[K, V]{}, false
 	}
-	return view[K, V]{position: front.Position, next: front.Next, anew: true, partial: len(items) >= request.limit, get: get, from: from}, nil
+	return view[K, V]{
+		position: front.Position,
+		next:     front.Next,
+		anew:     true,
+		partial:  len(items) >= request.limit,
+		get:      get,
+		from:     from,
+	}, nil
 }
 
 // withdrawn does not ask, since an answer may cost a call to another system.
@@ -211,7 +221,8 @@ func (*AskedList[K, V]) withdrawn(context.Context, *Item[K, V], dcb.Position, ti
 
 func (l *AskedList[K, V]) inspect(status *ops.Status, _ time.Time, _ bool) {
 	front := l.last.Load()
-	if status.Backlog = front.Backlog; len(front.Items) > 0 {
+	status.Backlog = front.Backlog
+	if len(front.Items) > 0 {
 		status.BacklogSince = front.Items[0].WaitingSince()
 	}
 }

@@ -67,7 +67,8 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 
 	inspect := spec.Inspect
 	spec.Inspect = func(status *ops.Status) {
-		if l.inspect(status); inspect != nil {
+		l.inspect(status)
+		if inspect != nil {
 			inspect(status)
 		}
 	}
@@ -187,7 +188,8 @@ func (l *Loop[K, V]) collect() {
 	ended, overdue := l.batches.takeNews()
 	for _, b := range ended {
 		b.count(&l.report)
-		if l.wrote = max(l.wrote, b.out.wrote); b.nodes != nil {
+		l.wrote = max(l.wrote, b.out.wrote)
+		if b.nodes != nil {
 			l.unsettled = append(l.unsettled, b.claim)
 		}
 	}

@@ -72,7 +72,8 @@ func (o *outbox) overdue() bool {
 func (o *outbox) flush() error {
 	if len(o.owners) > 0 {
 		results, err := o.executor.Store.Append(o.ctx, o.queued.Requests...)
-		if o.note(err, results...); err != nil {
+		o.note(err, results...)
+		if err != nil {
 			o.failure = &writeFailure{item: o.owners[min(len(results), len(o.owners)-1)], err: err}
 		}
 		o.queued, o.owners = command.Chain{}, o.owners[:0]

@@ -50,7 +50,8 @@ func (l *Loop[K, V]) outcome(p pause) processor.Outcome {
 		outcome.Delay = p.delay
 	}
 	if !p.hold {
-		if outcome.Delay = min(outcome.Delay, l.config.Poll); l.config.Pure {
+		outcome.Delay = min(outcome.Delay, l.config.Poll)
+		if l.config.Pure {
 			outcome.NothingBefore = p.delay
 		}
 	}
@@ -63,7 +64,8 @@ func (l *Loop[K, V]) outcome(p pause) processor.Outcome {
 func (l *Loop[K, V]) inspect(status *ops.Status) {
 	l.config.List.inspect(status, l.runtime.Now(), l.config.Order.TimedFirst)
 	shown := l.pacing.Load()
-	if status.ItemsStuck = shown.stuck; shown.waiting != nil {
+	status.ItemsStuck = shown.stuck
+	if shown.waiting != nil {
 		status.Waiting = new(*shown.waiting)
 	}
 	l.batches.inspect(status)

@@ -80,7 +80,8 @@ func (q *Queue[K, V, E]) Due(now time.Time, timedFirst bool) iter.Seq[E] {
 				if sequence >= end {
 					break
 				}
-				if unseen = sequence + 1; !yield(e) {
+				unseen = sequence + 1
+				if !yield(e) {
 					return false
 				}
 			}

@@ -112,7 +112,8 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 			continue
 		}
 		isFailure := r.ended == failed || asksForBackoff(r.err)
-		if t.progress = t.progress || !stays && r.ended != toldToWait; isFailure {
+		t.progress = t.progress || !stays && r.ended != toldToWait
+		if isFailure {
 			t.failure = r
 		}
 		if !c.sequential && (isFailure || r.ended == handled) {
@@ -120,7 +121,8 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 		}
 	}
 	if ln := ended.nodes[0].lane; ln != nil {
-		if c.laneBatch = min(2*c.laneBatch+1, c.batchSize-1); c.now.Sub(ended.picked) > maxQueueAge {
+		c.laneBatch = min(2*c.laneBatch+1, c.batchSize-1)
+		if c.now.Sub(ended.picked) > maxQueueAge {
 			c.laneBatch = 0
 		}
 		ln.held = false
@@ -188,7 +190,8 @@ func (c *core[K, V]) judge(ended *claim[K, V], r *result, blocked, untried bool,
 	case !untried:
 		return
 	case c.laneOf != nil:
-		if o.lanes++; o.lanes < c.workers {
+		o.lanes++
+		if o.lanes < c.workers {
 			return
 		}
 	}

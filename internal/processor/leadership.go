@@ -23,13 +23,19 @@ type leadership struct {
 	lease leader.Lease
 	fence dcb.Fence
 	// since is the head at its first step, or negative before that.
-	since      dcb.Position
+	since dcb.Position
+	// instructed is the newest instruction that a step has been given.
 	instructed dcb.Position
-	stepped    bool
-	inline     bool
-	failures   int
-	announced  ops.State
-	unsaidStop *Outcome
+	// stepped is false until a step has begun, and again after one has panicked.
+	stepped bool
+	// inline says that the harness takes the steps.
+	inline bool
+	// failures is that of the last outcome.
+	failures int
+	// announced is the state that listeners were last told of.
+	announced ops.State
+	// unstoredStop is a stop that a step asked for, until the store has taken it.
+	unstoredStop *Outcome
 }
 
 func (w *Worker) acquire(ctx context.Context) error {

@@ -68,7 +68,8 @@ func (r *Registry) Define(spec Spec) *Worker {
 	if !spec.Companion {
 		r.CheckName(fmt.Sprintf("the name of a %s", spec.Kind), spec.Name)
 		if other := r.Worker(spec.Name); other != nil {
-			r.Mistake("%s %q has the same name as a %s: rename one, since the name keys its bookmark and lease", spec.Kind, spec.Name, other.Kind)
+			r.Mistake("%s %q has the same name as a %s: "+
+				"rename one, since the name keys its bookmark and lease", spec.Kind, spec.Name, other.Kind)
 		}
 	}
 	worker := newWorker(r.Runtime, spec)

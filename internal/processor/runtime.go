@@ -44,19 +44,24 @@ type Runtime struct {
 	// Seed fixes the order in which the concurrent calls of an inline step go on.
 	Seed uint64
 
+	// These are fixed once the runtime is built.
 	workers   []*Worker
 	listeners []*listener
-	deploying chan struct{}
-	deployed  atomic.Bool
-	stepped   atomic.Bool
-	// appended is the highest position that a write of this instance has returned.
-	appended *atomic.Int64
-
 	// stopping ends when no new work may begin, and working when running work
-	// must be dropped.
+	// must be dropped. beginStop and dropWork end them.
 	stopping, working   context.Context
 	beginStop, dropWork context.CancelFunc
 
+	// deploying is a lock that a context can give up on. It guards each worker's deployed.
+	deploying chan struct{}
+	// deployed says that every worker has its starting point.
+	deployed atomic.Bool
+	// stepped says that a worker has been stepped by hand.
+	stepped atomic.Bool
+	// appended is the highest position that a write of this instance has returned.
+	appended *atomic.Int64
+
+	// mu guards the rest. finished is closed when the goroutines of Start have ended.
 	mu       sync.Mutex
 	started  bool
 	finished chan struct{}

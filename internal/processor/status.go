@@ -187,7 +187,11 @@ func (r *Runtime) Items(ctx context.Context, request ops.ItemsRequest) (ops.Item
 		return ops.ItemsPage{}, err
 	}
 	if found.Items == nil {
-		return ops.ItemsPage{}, fmt.Errorf("%w: %q shows no to-do list: name an automation or a managed list", dcb.ErrInvalid, request.Processor)
+		return ops.ItemsPage{}, fmt.Errorf(
+			"%w: %q shows no to-do list: name an automation or a managed list",
+			dcb.ErrInvalid,
+			request.Processor,
+		)
 	}
 	page := *found.Items
 	page.Items = slices.DeleteFunc(page.Items, func(item ops.Item) bool { return request.Status != "" && item.Status != request.Status })

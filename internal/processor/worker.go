@@ -19,18 +19,22 @@ import (
 // A Worker supervises one processor on one instance.
 type Worker struct {
 	Spec
-	runtime         *Runtime
+	runtime *Runtime
+	// Three things end the wait between steps: an event that matches the Query, an
+	// instruction, and a call of Wake.
 	events          *feed.Subscription
 	instructionFeed instructionFeed
-	deployed        bool
 	wake            chan struct{}
+	// deployed says that Spec.Deploy has succeeded. The runtime's deploying guards it.
+	deployed bool
 	// active is false between steps.
 	active atomic.Bool
 
 	// Only the stepping goroutine touches these.
-	leadership *leadership
+	leadership *leadership  // nil without the lease
 	honoured   dcb.Position // the last hand-over that this instance gave way to
 
+	// mu guards status, which holds what the outcomes so far add up to.
 	mu     sync.Mutex
 	status ops.Status
 }
@@ -118,8 +122,8 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, StepInput)
 		return Outcome{Resigned: true, Delay: handOverPause}
 	case w.announce(input.Instructions):
 		return Outcome{Stopped: true, Delay: Forever, Hold: true}
-	case w.leadership.unsaidStop != nil:
-		outcome = *w.leadership.unsaidStop
+	case w.leadership.unstoredStop != nil:
+		outcome = *w.leadership.unstoredStop
 	default:
 		w.leadership.instructed, w.leadership.stepped = input.Instructions.Latest, true
 		outcome = step(ctx, input)
@@ -157,7 +161,8 @@ func (w *Worker) readInput(ctx context.Context) (input StepInput, err error) {
 	if err != nil {
 		return input, err
 	}
-	if input.Instructions, err = w.Instructions(ctx, input.Head); err != nil {
+	input.Instructions, err = w.Instructions(ctx, input.Head)
+	if err != nil {
 		return input, err
 	}
 	if t.since < 0 {
@@ -201,7 +206,7 @@ func (w *Worker) announce(instructions *Instructions) (stopped bool) {
 		w.Emit(ops.Started{Origin: w.Origin(), Restarted: restarted, Settings: maps.Clone(w.Settings)})
 	}
 	if stoppage != nil {
-		t.unsaidStop, t.failures = nil, 0
+		t.unstoredStop, t.failures = nil, 0
 	}
 	return stoppage != nil
 }
@@ -216,10 +221,10 @@ func (w *Worker) stopItself(ctx context.Context, outcome Outcome) Outcome {
 		return Outcome{Resigned: true}
 	}
 	if err != nil {
-		w.leadership.unsaidStop = &Outcome{Stop: true, Err: outcome.Err, StalledOn: outcome.StalledOn, Failures: outcome.Failures + 1}
+		w.leadership.unstoredStop = &Outcome{Stop: true, Err: outcome.Err, StalledOn: outcome.StalledOn, Failures: outcome.Failures + 1}
 		return StepInput{Failures: outcome.Failures}.Fail(fmt.Errorf("store the stop: %w", err))
 	}
-	w.leadership.unsaidStop = nil
+	w.leadership.unstoredStop = nil
 	if instructions, err := w.Instructions(ctx, position); err == nil {
 		w.announce(instructions)
 	}

@@ -22,11 +22,14 @@ type draft[S any] struct {
 
 // batch folds events after from, up to target and at most limit (0 for all), and
 // publishes the result. After an error it has published nothing.
-func (p *Projection[S]) batch(ctx context.Context, from *publication[S], target dcb.Position, limit int, instructions *processor.Instructions) error {
+func (p *Projection[S]) batch(
+	ctx context.Context, from *publication[S], target dcb.Position, limit int, instructions *processor.Instructions,
+) error {
 	d := draft[S]{publication: *from}
 	if p.source.Seek != nil {
 		var err error
-		if d.position, err = p.source.Seek(ctx, &d.state, d.position, target); err != nil {
+		d.position, err = p.source.Seek(ctx, &d.state, d.position, target)
+		if err != nil {
 			return err
 		}
 	}
@@ -74,7 +77,8 @@ func (p *Projection[S]) fold(d *draft[S], records []dcb.Record, instructions *pr
 			d.state, d.owned = p.clone(&d.state), true
 		}
 		for i := range records {
-			if at = &records[i]; instructions.Skips(at.ID) {
+			at = &records[i]
+			if instructions.Skips(at.ID) {
 				d.skipped = append(d.skipped, at.ID)
 				continue
 			}

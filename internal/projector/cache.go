@@ -57,7 +57,8 @@ func newCache[S any](r *processor.Registry, source Source[S]) *cache[S] {
 		return nil
 	}
 	var err error
-	if c.shape, err = snapshot.Shape(source.Query, cmp.Or(c.Stored, reflect.TypeFor[S]()), c.Apart); err != nil {
+	c.shape, err = snapshot.Shape(source.Query, cmp.Or(c.Stored, reflect.TypeFor[S]()), c.Apart)
+	if err != nil {
 		r.Mistake("%q cannot have snapshots: %w", c.name, err)
 	}
 	if c.Encode == nil {
@@ -149,12 +150,20 @@ func (p *Projection[S]) save(ctx context.Context) {
 			return err
 		}
 		if fastjson.Mangled(state) {
-			return errors.New("the state holds a string that is not UTF-8, which JSON would change: cut text at characters, and keep bytes in a []byte")
+			return errors.New("the state holds a string that is not UTF-8, which JSON would change: " +
+				"cut text at characters, and keep bytes in a []byte")
 		}
-		header := snapshot.Header{Version: c.Version, Shape: c.shape, Position: current.position, Event: event, Corrected: current.corrected}
+		header := snapshot.Header{
+			Version:   c.Version,
+			Shape:     c.shape,
+			Position:  current.position,
+			Event:     event,
+			Corrected: current.corrected,
+		}
 		return snapshot.Write(c.path, header, state)
 	})
-	if c.savedAt = time.Now(); err != nil {
+	c.savedAt = time.Now()
+	if err != nil {
 		c.unsaved.Add(events)
 		c.runtime.Logger.Warn("duly: cannot write a snapshot", "processor", c.name, "file", c.path, "error", err)
 	}

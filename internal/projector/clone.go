@@ -20,7 +20,8 @@ func Cloner[S any]() (func(*S) S, error) {
 	case !shared:
 		return assign, nil
 	case goType.Name() == "":
-		return assign, fmt.Errorf("its state, %s, would be shared with readers: use a readmodel.Map, or a named type with a Clone method", goType)
+		return assign, fmt.Errorf("its state, %s, would be shared with readers: "+
+			"use a readmodel.Map, or a named type with a Clone method", goType)
 	}
 	return assign, fmt.Errorf("its state shares %s%s with readers: give it a method Clone() %[1]s that copies it", goType, path)
 }

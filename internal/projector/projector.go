@@ -48,11 +48,22 @@ type Projection[S any] struct {
 	// Worker is the projection's own processor.
 	Worker *processor.Worker
 
-	source  Source[S]
-	clone   func(*S) S
-	feed    *feed.Feed
-	events  *feed.Subscription
+	// These are fixed.
+	source Source[S]
+	clone  func(*S) S
+	feed   *feed.Feed
+	events *feed.Subscription
+	// cache is nil without snapshots.
+	cache *cache[S]
+
+	// folding is a lock that a context can give up on. One batch folds at a time.
 	folding chan struct{}
+	// rebuilt is the last rebuild instruction that is carried out. folding guards it.
+	rebuilt dcb.Position
+
+	// Any goroutine reads the rest.
+
+	// current is the newest published state.
 	current atomic.Pointer[publication[S]]
 	// reached is the highest position handed out. Without it the position would
 	// fall back to the last batch's whenever a match waits to be folded.
@@ -60,10 +71,7 @@ type Projection[S any] struct {
 	// stall is set from a failed batch until one gets past it.
 	stall atomic.Pointer[stall]
 	// folded counts the events applied since the worker last looked.
-	folded  atomic.Int64
-	rebuilt dcb.Position
-	// cache is nil without snapshots.
-	cache *cache[S]
+	folded atomic.Int64
 }
 
 type publication[S any] struct {
@@ -102,7 +110,8 @@ func New[S any](r *processor.Registry, source Source[S]) *Projection[S] {
 		Step:    p.step,
 		Inspect: func(status *ops.Status) { _, status.Position = p.State() },
 	})
-	if p.cache = newCache(r, source); p.cache != nil {
+	p.cache = newCache(r, source)
+	if p.cache != nil {
 		p.Worker.Finish = p.save
 	}
 	return p
@@ -132,7 +141,8 @@ func (p *Projection[S]) Stall() (dcb.EventID, error) {
 // At returns a state that has read the log up to target, at least.
 func (p *Projection[S]) At(ctx context.Context, target dcb.Position) (state S, position dcb.Position, err error) {
 	for err == nil {
-		if state, position = p.State(); position >= target {
+		state, position = p.State()
+		if position >= target {
 			return state, position, nil
 		}
 		err = p.pull(ctx, target)
