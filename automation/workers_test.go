@@ -272,6 +272,43 @@ func TestRetryAfterZeroTakesTheBackoffAndARestartEndsAnyWait(t *testing.T) {
 	}
 }
 
+func TestAnItemThatIsAlwaysToldToWaitStarvesNoOtherLane(t *testing.T) {
+	for _, wait := range []time.Duration{0, 10 * time.Second} {
+		onBothLists(t, func(t *testing.T, newWork func(Handler) *automation.Automation[string, int]) {
+			store := NewStore(t)
+			Put(t, store, slices.Concat(added("bad", "behind"), Many("j", 100))...)
+			work := newWork(func(ctx context.Context, w *automation.Writer, item Item) error {
+				if item.ID == "bad" {
+					return automation.RetryAfter(wait, errDown)
+				}
+				return taking(time.Second, Finish)(ctx, w, item)
+			})
+			work.Workers, work.Lane = 2, byLetter
+			Start(t, store, duly.Config{}, work)
+			Pass(30 * time.Minute)
+			Equal(t, "jobs done", len(Stored[Done](t, store)), 100)
+		})
+	}
+}
+
+func TestADeadHoldersCallsAreNotShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, release := NewStore(t), make(chan struct{})
+		defer synctest.Wait()
+		defer close(release)
+		Put(t, store, Added{Job: "a"})
+		holder := Start(t, store, duly.Config{}, Work(func(context.Context, *automation.Writer, Item) error { <-release; return nil }))
+		watcher := Start(t, store, duly.Config{HoldNoLeases: true}, Work(Finish))
+		Pass(time.Second)
+		Equal(t, "calls in flight", watcher.Status("Work").CallsInFlight, 1)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		_ = holder.Stop(ended)
+		status := watcher.Status("Work")
+		Equal(t, "no call is shown", status.State == ops.StateUnassigned && status.CallsInFlight == 0 && status.OldestCall == nil, true)
+	})
+}
+
 func TestAFailedQueuedWriteDiscardsOnlyThoseOfItsLane(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)

@@ -3,6 +3,7 @@ package managed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,8 +13,14 @@ import (
 
 // NotBefore returns the error for an item that is not ready. The item is pending
 // again and comes back at that time, or in a second if that has passed. This is
-// stored as an event and costs no attempt. Its lane waits for it.
-func NotBefore(t time.Time) error { return notBefore{t} }
+// stored as an event and costs no attempt. Its lane waits for it, and no other.
+// Like [Permanent], it is an ordinary error outside a managed list.
+func NotBefore(t time.Time) error {
+	if year := t.UTC().Year(); year > 9999 {
+		return fmt.Errorf("NotBefore was given the year %d, which cannot be stored: check the unit of the time", year)
+	}
+	return notBefore{t}
+}
 
 type notBefore struct{ time time.Time }
 
@@ -32,10 +39,15 @@ type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
 
+func isPermanent(err error) bool {
+	_, is := errors.AsType[permanent](err)
+	return is
+}
+
 // toldToWait reports an error that holds up the whole list, and is not the item's.
 func toldToWait(err error) bool {
 	_, told := errors.AsType[*itemloop.RetryAfter](err)
-	return told || errors.Is(err, itemloop.ErrSilenced)
+	return told && !isPermanent(err) || errors.Is(err, itemloop.ErrSilenced)
 }
 
 // errOvertaken ends a task whose item has moved on without it.

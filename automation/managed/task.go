@@ -97,7 +97,7 @@ func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error
 		attempt.Calls = 0
 		return t.cancel(ctx, attempt, reason+"; its last call ended with: "+clip(cause))
 	}
-	if later, ok := errors.AsType[notBefore](cause); ok {
+	if later, ok := errors.AsType[notBefore](cause); ok && !isPermanent(cause) {
 		if now := t.now(); !later.time.After(now) {
 			later.time = now.Add(time.Second)
 		}
@@ -107,7 +107,7 @@ func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error
 		return cmp.Or(t.postpone(ctx, attempt, time.Time{}), cause)
 	}
 	attempt.Calls, attempt.LastError, attempt.DueAt = 0, clip(cause), time.Time{}
-	_, attempt.Permanent = errors.AsType[permanent](cause)
+	attempt.Permanent = isPermanent(cause)
 	if !attempt.Permanent && attempt.Attempts < t.entry.maxAttempts {
 		wait, err := t.plan.delay(attempt.Attempts, cause)
 		if err != nil {

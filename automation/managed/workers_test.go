@@ -254,6 +254,24 @@ func TestAbandonedItemsAreCountedAndRetriedInBulk(t *testing.T) {
 	})
 }
 
+func TestAToolWithOnlyTheStoreSeesAbandonedItemsBehindCompletedOnes(t *testing.T) {
+	inBubble(t, func(t *testing.T, store *apptest.Store) {
+		x := translating(&apptest.List[item]{}, func(ctx context.Context, item item) (string, error) {
+			if item.ID == "far" {
+				return "", managed.NotBefore(time.Unix(1<<40, 0))
+			}
+			return answer(ctx, item)
+		})
+		x.MaxAttempts = 1
+		start(t, store, x).Raise(slices.Concat(ask("far"), askMany("j", 150))...)
+		apptest.Pass(time.Second)
+		page, err := apptest.Build(t, store, duly.Config{}).Items(t.Context(), ops.ItemsRequest{Processor: name, Status: "abandoned"})
+		apptest.Must(t, err)
+		apptest.Equal(t, "abandoned items", len(page.Items), 1)
+		apptest.Equal(t, "its error names the year", strings.Contains(page.Items[0].LastError, "year 36812"), true)
+	})
+}
+
 func TestFailingItemsStarveNoNewOne(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		calls := &apptest.List[item]{}

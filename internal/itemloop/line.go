@@ -31,6 +31,8 @@ type retry struct {
 	until    time.Time
 	// keepsPlace says that the rest of its lane waits for it.
 	keepsPlace bool
+	// told says that its last call returned a RetryAfter.
+	told bool
 	// behind is how far the list had read when the call ended. The items that were
 	// on it by then go first, so that none is starved.
 	behind dcb.Position
@@ -92,7 +94,7 @@ func (h *nodeHeap[K]) Less(i, j int) bool {
 	a, b := h.nodes[i], h.nodes[j]
 	switch {
 	case h.order == byRetry:
-		return a.retry.number < b.retry.number
+		return a.retry.behind < b.retry.behind || a.retry.behind == b.retry.behind && a.retry.number < b.retry.number
 	case h.order == byDueTime && !a.due.Equal(*b.due):
 		return a.due.Before(*b.due)
 	case h.order == byNotBefore && !a.notBefore().Equal(b.notBefore()):

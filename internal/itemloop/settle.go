@@ -103,7 +103,7 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 	var back []*node[K]
 	for i, n := range ended.nodes {
 		r := &ended.results[i]
-		untried := n.retry == nil || n.retry.failures == 0
+		untried := n.retry == nil || n.retry.failures == 0 && !n.retry.told
 		stays := c.settleItem(n, &ended.items[i], r, ended.picked)
 		if stays {
 			back = append(back, n)
@@ -158,8 +158,18 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 	c.describe(n, &listed)
 	again := &retry{behind: c.view.position, round: c.round.number, event: listed.Event, dueAt: listed.DueAt, position: listed.Position}
 	switch {
-	case r.ended == notTried || r.ended == toldToWait:
+	case r.ended == notTried || r.ended == toldToWait && c.sequential:
 		return true
+	case r.ended == toldToWait:
+		// It comes first again. But if it is told twice, the wait may be for it alone,
+		// and then the other lanes go first.
+		again.told, again.keepsPlace = true, true
+		if n.retry == nil || !n.retry.told {
+			again.behind = -1
+		}
+		if n.retry != nil {
+			again.failures = n.retry.failures
+		}
 	case r.ended == handled:
 		again.until = c.now.Add(c.stayDelay)
 	case r.action == Stop || r.action == RetryItem && c.sequential:
@@ -197,7 +207,7 @@ func (c *core[K, V]) judge(ended *claim[K, V], r *result, blocked, untried bool,
 	}
 	o.failures++
 	o.retriesAt = now.Add(c.backoff(o.failures, r.err))
-	if untried || asked {
+	if untried || o.untriedFailures == 0 {
 		o.untriedFailures++
 		o.until = now.Add(c.backoff(o.untriedFailures, r.err))
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
@@ -60,6 +61,9 @@ func (w *Worker) encodeReport(ctx context.Context) []byte {
 	if w.Items != nil {
 		if page, err := w.Items(ctx, ops.ItemsRequest{Processor: w.Name, Limit: reportedItems}); err == nil {
 			r.Items = &ops.ItemsPage{Items: page.Items, Partial: page.Partial || page.Next != ""}
+			if r.Items.Partial && r.Status.ItemsAbandoned > 0 {
+				r.Items.Items = w.withAbandoned(ctx, page.Items)
+			}
 		}
 	}
 	for {
@@ -75,6 +79,16 @@ func (w *Worker) encodeReport(ctx context.Context) []byte {
 			return nil
 		}
 	}
+}
+
+// withAbandoned adds the newest abandoned items, which closed ones would crowd out.
+func (w *Worker) withAbandoned(ctx context.Context, front []ops.Item) []ops.Item {
+	const abandoned = "abandoned"
+	page, err := w.Items(ctx, ops.ItemsRequest{Processor: w.Name, Status: abandoned, Limit: reportedItems})
+	if err != nil {
+		return front
+	}
+	return append(slices.DeleteFunc(front, func(item ops.Item) bool { return item.Status == abandoned }), page.Items...)
 }
 
 func decodeReport(holder leader.Holder) report {

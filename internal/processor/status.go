@@ -122,6 +122,9 @@ func (r *Runtime) complete(ctx context.Context, known report) (ops.Status, error
 	if instructions.Skips(status.StalledOn) {
 		status.StalledOn = ""
 	}
+	if status.Holder == "" { // the last report may be that of a process that has died
+		status.CallsInFlight, status.CallsOverdue, status.OldestCall, status.Waiting = 0, 0, nil, nil
+	}
 	switch {
 	case status.StoppedBy != nil:
 		status.State = ops.StateStopped
