@@ -44,7 +44,8 @@ func readableShape[E Payload]() (shape, error) {
 	var zero E
 	s := shapeOf(zero)
 	if _, upcasts := any(&zero).(upcaster); s.version > 1 && !upcasts {
-		return s, invalid("event type %s is at version %d: give it a method Upcast(version int, data []byte) error on its pointer", goType, s.version)
+		return s, invalid("event type %s is at version %d: give it a method Upcast(version int, data []byte) error on its pointer",
+			goType, s.version)
 	}
 	return s, s.check(zero)
 }

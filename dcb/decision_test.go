@@ -146,7 +146,8 @@ func TestRejectionKeepsItsReason(t *testing.T) {
 		return dcb.Reject("account a is %w", errFrozen)
 	})
 	rejection, ok := errors.AsType[*dcb.Rejection](err)
-	if !ok || rejection.Error() != "account a is frozen" || !errors.Is(err, errFrozen) || !errors.Is(err, dcb.ErrRejected) || len(request.Events) > 0 {
+	if !ok || rejection.Error() != "account a is frozen" ||
+		!errors.Is(err, errFrozen) || !errors.Is(err, dcb.ErrRejected) || len(request.Events) > 0 {
 		t.Errorf("got %d events and %v", len(request.Events), err)
 	}
 }

@@ -17,7 +17,11 @@ var checkedTypes sync.Map
 func checkDeclaration(goType reflect.Type) error {
 	cached, ok := checkedTypes.Load(goType)
 	if !ok {
-		err := cmp.Or(checkMethods(goType), checkFields(goType, fastjson.Pointee(goType).PkgPath(), map[reflect.Type]bool{}), fastjson.Check(goType))
+		err := cmp.Or(
+			checkMethods(goType),
+			checkFields(goType, fastjson.Pointee(goType).PkgPath(), map[reflect.Type]bool{}),
+			fastjson.Check(goType),
+		)
 		if err != nil {
 			err = invalid("event type %s %w", goType, err)
 		}
@@ -74,7 +78,8 @@ func checkFields(goType reflect.Type, home string, seen map[reflect.Type]bool) e
 			}
 			promotes := field.Anonymous && fastjson.Pointee(field.Type).Kind() == reflect.Struct
 			if field.PkgPath == home && !field.IsExported() && !promotes {
-				return fmt.Errorf("would be stored without the unexported field %s of %s: export it, or tag it `json:\"-\"`", field.Name, goType)
+				return fmt.Errorf("would be stored without the unexported field %s of %s: export it, or tag it `json:\"-\"`",
+					field.Name, goType)
 			}
 			if err := checkFields(field.Type, home, seen); err != nil {
 				return err

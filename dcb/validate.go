@@ -82,7 +82,8 @@ func (r ReadRequest) Validate() error {
 func (r AppendRequest) checkPayloadSizes() error {
 	for i := range r.Events {
 		if event := &r.Events[i]; len(event.Data) > MaxPayloadBytes {
-			return fmt.Errorf("event %.80q: its payload of %d bytes is over the limit of 1 MiB: store large content elsewhere and refer to it",
+			return fmt.Errorf("event %.80q: its payload of %d bytes is over the limit of 1 MiB: "+
+				"store large content elsewhere and refer to it",
 				event.Type, len(event.Data))
 		}
 	}

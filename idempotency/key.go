@@ -61,7 +61,8 @@ func (k Key) join(separator, part string) Key {
 		// A key that is bad or was never made stays so: extended, it would collide with others.
 		return k
 	case part == "":
-		return Key{problem: fmt.Sprintf("idempotency key %.80q has an empty part: check that the id it is made from is set", k.text+separator)}
+		return Key{problem: fmt.Sprintf("idempotency key %.80q has an empty part: check that the id it is made from is set",
+			k.text+separator)}
 	case strings.ContainsRune(part, 0) || !utf8.ValidString(part):
 		return Key{problem: fmt.Sprintf("idempotency key part %.80q holds NUL or invalid UTF-8: encode binary ids as text", part)}
 	}

@@ -86,7 +86,9 @@ func TestADamagedFileFailsVerifyAndIsNotRestored(t *testing.T) {
 
 func TestAMistypedPathCreatesNothing(t *testing.T) {
 	path, out := newPath(t), newPath(t)
-	for _, command := range []string{"status", "events", "events --follow", "todo", "export", "verify", "restart P", "backup " + out, "import " + out, "restore " + out} {
+	for _, command := range []string{
+		"status", "events", "events --follow", "todo", "export", "verify", "restart P", "backup " + out, "import " + out, "restore " + out,
+	} {
 		onFile(t, path).exits(exitInvalid, strings.Fields(command)...)
 	}
 	nothingBeside(t, path)

@@ -34,7 +34,8 @@ func (membersCommand) Run(ctx context.Context, in *invocation) error {
 	if seen.Problem != "" {
 		in.note("node %s cannot take writes: %s", seen.Node, seen.Problem)
 	}
-	err = answer(in, seen, "cluster %s as %s sees it: term %d, led by %s", cmp.Or(seen.ID, "-"), seen.Node, seen.Term, cmp.Or(seen.Leader, "nobody"))
+	err = answer(in, seen, "cluster %s as %s sees it: term %d, led by %s",
+		cmp.Or(seen.ID, "-"), seen.Node, seen.Term, cmp.Or(seen.Leader, "nobody"))
 	if err != nil || in.JSON {
 		return err
 	}
@@ -79,7 +80,8 @@ func (c removeCommand) Run(ctx context.Context, in *invocation) error {
 		return err
 	}
 	defer r.close()
-	removed, err := post[consoleapi.Removed](ctx, r, consoleapi.RouteRemovals, c.Operator.name(in), consoleapi.Removal{Member: c.Member, Reason: c.Reason})
+	removal := consoleapi.Removal{Member: c.Member, Reason: c.Reason}
+	removed, err := post[consoleapi.Removed](ctx, r, consoleapi.RouteRemovals, c.Operator.name(in), removal)
 	if err != nil {
 		return err
 	}
@@ -95,7 +97,8 @@ func (c certsCommand) Run(in *invocation) error {
 	if err := cluster.WriteCertificates(c.Dir, c.Nodes...); err != nil {
 		return err
 	}
-	return answer(in, c, "%s has certificates for %s: give each node authority.pem and its own node-NAME.pem and node-NAME.key, and keep authority.key elsewhere",
+	return answer(in, c, "%s has certificates for %s: "+
+		"give each node authority.pem and its own node-NAME.pem and node-NAME.key, and keep authority.key elsewhere",
 		c.Dir, strings.Join(c.Nodes, ", "))
 }
 

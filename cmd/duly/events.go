@@ -73,7 +73,9 @@ func (c eventsCommand) request() (consoleapi.EventsRequest, error) {
 
 // each shows the selected events a page at a time. Unless it follows, it ends at
 // the head as that was when it began.
-func (c eventsCommand) each(ctx context.Context, in *invocation, d deployment, request consoleapi.EventsRequest, show func(consoleapi.EventsPage) error) (err error) {
+func (c eventsCommand) each(
+	ctx context.Context, in *invocation, d deployment, request consoleapi.EventsRequest, show func(consoleapi.EventsPage) error,
+) (err error) {
 	if c.Last != nil {
 		if request, err = c.fromLast(ctx, d, request); err != nil {
 			return err

@@ -12,7 +12,7 @@ import (
 
 // operator names who gives an order.
 type operator struct {
-	By string `placeholder:"NAME" help:"Who you are, for the record: by default $DULY_BY, or else your login or what the console makes of the token."`
+	By string `placeholder:"NAME" help:"${byHelp}"`
 }
 
 func (o operator) name(in *invocation) string { return cmp.Or(o.By, in.getenv("DULY_BY")) }
@@ -78,7 +78,7 @@ type (
 	}
 	handOverCommand struct {
 		Order order  `embed:""`
-		To    string `placeholder:"INSTANCE" help:"The instance to prefer; any other by default. The name is not checked: a wrong one leaves the processor idle for some seconds."`
+		To    string `placeholder:"INSTANCE" help:"${toHelp}"`
 	}
 )
 
@@ -110,7 +110,8 @@ func (c retryCommand) Run(ctx context.Context, in *invocation) error {
 	case c.Item != "":
 		instruction = ops.Instruction{Action: ops.Retry, Item: c.Item}
 	case !many:
-		return usage("say what to retry: an item's id, --all for every abandoned item, or --matching TEXT for those whose last error holds it")
+		return usage("say what to retry: an item's id, --all for every abandoned item, " +
+			"or --matching TEXT for those whose last error holds it")
 	case c.Matching != nil && *c.Matching == "": // as from a script's unset variable
 		return usage("--matching has no text: give one, or use --all alone for every abandoned item")
 	case c.Matching != nil:

@@ -32,9 +32,9 @@ type commandLine struct {
 	Todo   todoCommand   `cmd:"" group:"Watch" help:"List the items on to-do lists."`
 
 	Stop     stopCommand     `cmd:"" group:"Instruct" help:"Park a processor on every instance."`
-	Restart  restartCommand  `cmd:"" group:"Instruct" help:"End a processor's stop, its backoff, or a pause that the other system asked for."`
+	Restart  restartCommand  `cmd:"" group:"Instruct" help:"${restartHelp}"`
 	Skip     skipCommand     `cmd:"" group:"Instruct" help:"Pass for good over the event that a processor is stalled on."`
-	Retry    retryCommand    `cmd:"" group:"Instruct" help:"Make an abandoned or cancelled item of a managed list pending again, or all abandoned ones."`
+	Retry    retryCommand    `cmd:"" group:"Instruct" help:"${retryHelp}"`
 	Cancel   cancelCommand   `cmd:"" group:"Instruct" help:"Close an open item of a managed list without another call."`
 	Sweep    sweepCommand    `cmd:"" group:"Instruct" help:"Make a to-do list look at its waiting items now."`
 	Rebuild  rebuildCommand  `cmd:"" group:"Instruct" help:"Fold a read model again from the start."`
@@ -47,6 +47,16 @@ type commandLine struct {
 	Verify  verifyCommand  `cmd:"" group:"Keep" help:"Check a store or a backup, and that its indexes agree with its events."`
 
 	Cluster clusterCommand `cmd:"" group:"Cluster" help:"Look after a cluster's members and certificates."`
+}
+
+// longHelp holds the help that is too long for a struct tag, which cannot be broken into lines.
+var longHelp = kong.Vars{
+	"restartHelp": "End a processor's stop, its backoff, or a pause that the other system asked for.",
+	"retryHelp":   "Make an abandoned or cancelled item of a managed list pending again, or all abandoned ones.",
+	"statusHelp":  "Only items of this status: due or deferred, or a managed row's, such as abandoned or cancelled.",
+	"byHelp":      "Who you are, for the record: by default $DULY_BY, or else your login or what the console makes of the token.",
+	"toHelp": "The instance to prefer; any other by default. " +
+		"The name is not checked: a wrong one leaves the processor idle for some seconds.",
 }
 
 // surroundings are all that the program takes from its process.
@@ -76,7 +86,7 @@ func run(ctx context.Context, args []string, around surroundings) int {
 	answered := false // by --help or --version
 	parser := kong.Must(&line,
 		kong.Name("duly"), kong.Description("Watch, operate and back up a Duly deployment.\n\n"+exitCodesHelp),
-		kong.Vars{"version": "duly " + version()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": "duly " + version()}, longHelp, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Writers(around.stdout, around.stderr), kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	if len(args) == 0 {

@@ -60,7 +60,9 @@ func TestFoundingTellsWrongInputFromRefusal(t *testing.T) {
 	bare.fails(exitInvalid, "is the folder of node a", recovering("b", folder)...)
 
 	Must(t, listener.Close())
-	node, err := cluster.Open(t.Context(), cluster.Config{Node: "a", Dir: folder, Peers: map[string]string{"a": address}, Logger: slog.New(slog.DiscardHandler)})
+	node, err := cluster.Open(t.Context(), cluster.Config{
+		Node: "a", Dir: folder, Peers: map[string]string{"a": address}, Logger: slog.New(slog.DiscardHandler),
+	})
 	Must(t, err)
 	defer func() { Must(t, node.Close()) }()
 	bare.fails(exitRefused, "in use by a running node: stop it first\n", recovering("a", folder)...)

@@ -128,7 +128,12 @@ func TestEventsAreSelectedAndFollowed(t *testing.T) {
 		}
 		Equal(t, "the number of events", len(positions(t, s.ok("export"))), 1104)
 		wantHarmless(t, s.ok("events", "--limit", "4"))
-		for query, words := range map[string]string{`[{"type":"A"}]`: `unknown field "type"`, "": "it is empty", "[]": "leave out --query", "{": "write it as"} {
+		for query, words := range map[string]string{
+			`[{"type":"A"}]`: `unknown field "type"`,
+			"":               "it is empty",
+			"[]":             "leave out --query",
+			"{":              "write it as",
+		} {
 			s.fails(exitInvalid, words, "events", "--query", query)
 		}
 

@@ -45,7 +45,9 @@ func FuzzEscape(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		escaped := escape(text)
 		if !utf8.ValidString(escaped) || escape(escaped) != escaped ||
-			strings.ContainsFunc(escaped, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) }) {
+			strings.ContainsFunc(escaped, func(r rune) bool {
+				return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
+			}) {
 			t.Fatalf("%q became %q", text, escaped)
 		}
 	})

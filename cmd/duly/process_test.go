@@ -74,7 +74,8 @@ func TestAnInterruptEndsAnImportThatWaitsForInput(t *testing.T) {
 
 func TestAClosedPipeEndsTheProgramQuietly(t *testing.T) {
 	path := newPath(t)
-	_, err := openStore(t, path).Append(t.Context(), dcb.AppendRequest{Events: withPayloads("1", strings.Repeat("1", 1<<20), strings.Repeat("2", 1<<20))})
+	events := withPayloads("1", strings.Repeat("1", 1<<20), strings.Repeat("2", 1<<20))
+	_, err := openStore(t, path).Append(t.Context(), dcb.AppendRequest{Events: events})
 	Must(t, err)
 	cmd, stderr := program(t, "export", "--db", path)
 	stdout, err := cmd.StdoutPipe()

@@ -98,7 +98,9 @@ func (*remote) fingerprints(context.Context, []dcb.Record) (map[string]idempoten
 }
 
 func (r *remote) instruct(ctx context.Context, i ops.Instruction) (ops.Instruction, error) {
-	body := consoleapi.Instruction{Action: i.Action, Processor: i.Processor, Reason: i.Reason, Event: i.Event, Item: i.Item, Matching: i.Matching, To: i.To}
+	body := consoleapi.Instruction{
+		Action: i.Action, Processor: i.Processor, Reason: i.Reason, Event: i.Event, Item: i.Item, Matching: i.Matching, To: i.To,
+	}
 	return post[ops.Instruction](ctx, r, consoleapi.RouteInstructions, i.By, body)
 }
 

@@ -52,7 +52,8 @@ func checkRunning(processors []ops.Status) error {
 }
 
 func printOverview(in *invocation, seen overview) error {
-	if err := in.say("%s, %s", plural(int64(seen.Head), "event"), plural(int64(len(seen.Processors)), "processor")); err != nil || len(seen.Processors) == 0 {
+	err := in.say("%s, %s", plural(int64(seen.Head), "event"), plural(int64(len(seen.Processors)), "processor"))
+	if err != nil || len(seen.Processors) == 0 {
 		return err
 	}
 	t := newTable("PROCESSOR", "KIND", "STATE", "HOLDER", "LAG", "BACKLOG", "WAITING", "HANDLED", "FAILED")
@@ -73,7 +74,7 @@ func printOverview(in *invocation, seen overview) error {
 			}
 		}
 	}
-	err := in.say("")
+	err = in.say("")
 	if err == nil {
 		err = t.print(in.stdout)
 	}
@@ -88,10 +89,12 @@ func printOverview(in *invocation, seen overview) error {
 // callsOf says which calls a processor has in flight, and why it begins no other.
 func callsOf(p ops.Status, now time.Time) (lines []string) {
 	if call := p.OldestCall; call != nil {
-		lines = append(lines, fmt.Sprintf("%s in flight; the oldest began %s ago, on item %s", plural(int64(p.CallsInFlight), "call"), age(call.Since, now), call.Item))
+		lines = append(lines, fmt.Sprintf("%s in flight; the oldest began %s ago, on item %s",
+			plural(int64(p.CallsInFlight), "call"), age(call.Since, now), call.Item))
 	}
 	if p.CallsOverdue > 0 {
-		lines = append(lines, plural(int64(p.CallsOverdue), "call")+" overdue: cancelled, but still running; make the handler return when its context ends")
+		lines = append(lines, plural(int64(p.CallsOverdue), "call")+
+			" overdue: cancelled, but still running; make the handler return when its context ends")
 	}
 	if wait := p.Waiting; wait != nil {
 		var until string
@@ -141,11 +144,13 @@ func troubleOf(p ops.Status, now time.Time, source string) (lines []string) {
 		lines = append(lines, plural(int64(p.ItemsStuck), "item")+" set aside; see: duly todo "+shellWord(p.Name)+source)
 	}
 	if p.ItemsAbandoned > 0 {
-		lines = append(lines, plural(int64(p.ItemsAbandoned), "item")+" abandoned; see: duly todo "+shellWord(p.Name)+" --status abandoned"+source,
+		lines = append(lines,
+			plural(int64(p.ItemsAbandoned), "item")+" abandoned; see: duly todo "+shellWord(p.Name)+" --status abandoned"+source,
 			"to retry every abandoned item: duly retry "+shellWord(p.Name)+" --all"+source)
 	}
 	if p.StalledOn != "" {
-		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY%s", shellWord(p.Name), shellWord(string(p.StalledOn)), source))
+		lines = append(lines, fmt.Sprintf("to pass over the event for good: duly skip %s %s --reason WHY%s",
+			shellWord(p.Name), shellWord(string(p.StalledOn)), source))
 	}
 	if p.State == ops.StateStopped || p.State == ops.StateFailing || p.Waiting != nil && p.Waiting.Reason == ops.WaitRetryAfter {
 		lines = append(lines, "to try again now: duly restart "+shellWord(p.Name)+source)

@@ -31,7 +31,9 @@ func TestStatusShowsCallsAndAbandonedItems(t *testing.T) {
 func TestStatusSaysWhyNoCallBegins(t *testing.T) {
 	now := time.Now()
 	for want, wait := range map[string]ops.Wait{
-		"the next call waits: it is at its rate limit":                               {Reason: ops.WaitRate, Until: now.Add(time.Millisecond)},
+		"the next call waits: it is at its rate limit": {
+			Reason: ops.WaitRate, Until: now.Add(time.Millisecond),
+		},
 		"the next call waits until a running one ends: it backs off after a failure": {Reason: ops.WaitBackoff},
 		"the next call waits for another 1m0s: quota":                                {Reason: "quota", Until: now.Add(time.Minute)},
 	} {

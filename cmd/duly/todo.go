@@ -11,7 +11,7 @@ import (
 
 type todoCommand struct {
 	Processor string `arg:"" optional:"" help:"An automation or a managed list; all of them by default."`
-	Status    string `placeholder:"STATUS" help:"Only items of this status: due or deferred, or a managed row's, such as abandoned or cancelled."`
+	Status    string `placeholder:"STATUS" help:"${statusHelp}"`
 	Limit     int    `default:"100" help:"The most items of each list; 0 for all."`
 }
 
@@ -25,7 +25,8 @@ func (c todoCommand) Run(ctx context.Context, in *invocation) error {
 		return usage("--limit cannot be negative")
 	}
 	if c.Status != "" && len(c.kinds()) == 0 {
-		return usage("no item has the status %q: use one of %q", c.Status, slices.Concat(statusesOf(ops.Automation), statusesOf(ops.ManagedList)))
+		return usage("no item has the status %q: use one of %q",
+			c.Status, slices.Concat(statusesOf(ops.Automation), statusesOf(ops.ManagedList)))
 	}
 	d, err := in.connect(ctx, reading)
 	if err != nil {

@@ -81,7 +81,8 @@ func aftermath(imported eventlog.Imported, err error) string {
 	case imported.Stored == 0:
 		return "Nothing was stored"
 	case clash:
-		return fmt.Sprintf("Another writer took it after the file was checked, and %s had been stored by then", plural(imported.Stored, "event"))
+		return fmt.Sprintf("Another writer took it after the file was checked, and %s had been stored by then",
+			plural(imported.Stored, "event"))
 	}
 	return fmt.Sprintf("It stored %s: import the same file again to carry on", plural(imported.Stored, "event"))
 }

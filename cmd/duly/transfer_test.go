@@ -19,7 +19,10 @@ import (
 
 func withPayloads(payloads ...string) (records []dcb.Record) {
 	for _, payload := range payloads {
-		records = append(records, dcb.Record{Envelope: dcb.Envelope{Type: "Raw", Tags: []dcb.Tag{"a:1", "a:1", "名前:\n\"\\"}}, Data: []byte(payload)})
+		records = append(records, dcb.Record{
+			Envelope: dcb.Envelope{Type: "Raw", Tags: []dcb.Tag{"a:1", "a:1", "名前:\n\"\\"}},
+			Data:     []byte(payload),
+		})
 	}
 	return records
 }
@@ -38,10 +41,13 @@ func TestExportImportExportGiveTheSameEvents(t *testing.T) {
 	source := openStore(t, from)
 	group := dcb.AppendRequest{Key: "pay:1", Fingerprint: "first", Events: withPayloads("1", "2", "3")}
 	results, err := source.Append(t.Context(), group,
-		dcb.AppendRequest{Events: withPayloads(`{"n":123456789012345678901234567890,"f":1.10,"e":1E400}`, `null`, `{"b":1, "a":2,"a":"<&>\u2028\ud800"}`,
+		dcb.AppendRequest{Events: withPayloads(
+			`{"n":123456789012345678901234567890,"f":1.10,"e":1E400}`, `null`,
+			`{"b":1, "a":2,"a":"<&>\u2028\ud800"}`,
 			" [\r\n\t1 ]\n", `"`+strings.Repeat("é", dcb.MaxPayloadBytes/2-1)+`"`)},
 		dcb.AppendRequest{Key: "one", Events: []dcb.Record{{Data: []byte("{}"), Envelope: dcb.Envelope{
-			Type: "duly.Instruction", Stream: dcb.SystemStream, Version: 3, Time: time.Date(1901, 2, 3, 4, 5, 6, 7, time.FixedZone("", 3600)),
+			Type: "duly.Instruction", Stream: dcb.SystemStream, Version: 3,
+			Time: time.Date(1901, 2, 3, 4, 5, 6, 7, time.FixedZone("", 3600)),
 		}}}})
 	Must(t, err)
 
@@ -106,7 +112,9 @@ func TestABadLineLateInALongFileStoresNothing(t *testing.T) {
 }
 
 func TestAClashIsABadLine(t *testing.T) {
-	known := line(1, firstID+`,"time":"2026-03-02T14:05:00Z"`) + line(1, `,"key":"k","fingerprint":"f"`) + line(1, `,"key":"g/1"`) + line(2, `,"key":"g/2"`)
+	known := line(1, firstID+`,"time":"2026-03-02T14:05:00Z"`) +
+		line(1, `,"key":"k","fingerprint":"f"`) +
+		line(1, `,"key":"g/1"`) + line(2, `,"key":"g/2"`)
 	for bad, words := range map[string]string{
 		line(2, firstID): `differs in "data"`,
 		line(1, firstID+`,"time":"2026-03-02T14:05:01Z"`):                 `differs in "time"`,
@@ -152,7 +160,10 @@ func TestWhatAnImportMeansForPolicies(t *testing.T) {
 	Put(t, source, Added{Job: "waiting"})
 	export := onFile(t, from).ok("export")
 
-	for start, want := range map[policy.Start][]note{policy.FromTheBeginning: {"handled", "waiting", "new"}, policy.FromNowOn: {"handled", "new"}} {
+	for start, want := range map[policy.Start][]note{
+		policy.FromTheBeginning: {"handled", "waiting", "new"},
+		policy.FromNowOn:        {"handled", "new"},
+	} {
 		to := newPath(t)
 		onFile(t, to).reading(export).ok("import", "-")
 		store := openStore(t, to)

@@ -56,7 +56,8 @@ func TestKilledHolderFreesItsLease(t *testing.T) {
 		t.Fatal(answer)
 	}
 	wantMailer(t, backend, "second", 2, "from second")
-	if _, err := backend.Append(t.Context(), dcb.AppendRequest{Fence: dcb.Fence{Lease: "mailer", Token: 1}}); !errors.Is(err, dcb.ErrFenced) {
+	outdated := dcb.Fence{Lease: "mailer", Token: 1}
+	if _, err := backend.Append(t.Context(), dcb.AppendRequest{Fence: outdated}); !errors.Is(err, dcb.ErrFenced) {
 		t.Fatalf("a write under the killed holder's fence returned %v", err)
 	}
 

@@ -17,7 +17,8 @@ import (
 )
 
 func TestFiltersMakeOneQueryItem(t *testing.T) {
-	got, err := consoleapi.ParseEventsRequest("type=A&type=B&tag=n:1&tag=%E5%90%8D:a+b&stream=mail&after=3&upTo=9&limit=5&backward=true&id=01kjp8q0a0m3v7t2x9rz4b6c5d")
+	got, err := consoleapi.ParseEventsRequest("type=A&type=B&tag=n:1&tag=%E5%90%8D:a+b&stream=mail" +
+		"&after=3&upTo=9&limit=5&backward=true&id=01kjp8q0a0m3v7t2x9rz4b6c5d")
 	want := consoleapi.EventsRequest{ID: "01KJP8Q0A0M3V7T2X9RZ4B6C5D", ReadRequest: dcb.ReadRequest{
 		Query: dcb.Query{{Stream: "mail", Types: []string{"A", "B"}, Tags: []dcb.Tag{"n:1", "名:a b"}}},
 		After: 3, UpTo: 9, Limit: 5, Backward: true,

@@ -20,8 +20,10 @@ import (
 const (
 	anID = "01KJP8Q0A0M3V7T2X9RZ4B6C5D"
 	// frozen must never change: files like it are in people's archives.
-	frozen = `{"format":1,"position":7,"id":"` + anID + `","time":"2026-03-02T14:05:00.000000001Z","stream":"fees","type":"Charged","version":2,` +
-		`"tags":["account:<a>&b"],"key":"pay:1","fingerprint":"f1","dataText":"{\n \"n\": 12345678901234567890.10}\n","data":{"n":12345678901234567890.10}}` + "\n"
+	frozen = `{"format":1,"position":7,"id":"` + anID + `","time":"2026-03-02T14:05:00.000000001Z",` +
+		`"stream":"fees","type":"Charged","version":2,` +
+		`"tags":["account:<a>&b"],"key":"pay:1","fingerprint":"f1",` +
+		`"dataText":"{\n \"n\": 12345678901234567890.10}\n","data":{"n":12345678901234567890.10}}` + "\n"
 )
 
 func readAll(r io.Reader) (arrivals []eventlog.Arrival, err error) {
@@ -47,9 +49,13 @@ func with(fields string) string { return `{"type":"A","tags":[],"data":{},` + fi
 
 func TestTheFormatIsFrozen(t *testing.T) {
 	record := dcb.Record{Data: []byte("{\n \"n\": 12345678901234567890.10}\n"), Envelope: dcb.Envelope{
-		ID: anID, Time: time.Date(2026, 3, 2, 14, 5, 0, 1, time.UTC), Stream: "fees", Type: "Charged", Version: 2, Tags: []dcb.Tag{"account:<a>&b"},
+		ID: anID, Time: time.Date(2026, 3, 2, 14, 5, 0, 1, time.UTC),
+		Stream: "fees", Type: "Charged", Version: 2, Tags: []dcb.Tag{"account:<a>&b"},
 	}}
-	want := []eventlog.Arrival{{AppendRequest: dcb.AppendRequest{Events: []dcb.Record{record}, Key: "pay:1", Fingerprint: "f1"}, Lines: []int64{1}}}
+	want := []eventlog.Arrival{{
+		AppendRequest: dcb.AppendRequest{Events: []dcb.Record{record}, Key: "pay:1", Fingerprint: "f1"},
+		Lines:         []int64{1},
+	}}
 	if diff := cmp.Diff(want, mustRead(t, frozen)); diff != "" {
 		t.Error(diff)
 	}
@@ -72,9 +78,11 @@ func TestOrdinaryVariantsReadTheSame(t *testing.T) {
 		"escapes":         strings.Replace(clean, "口", `\u53e3`, 1),
 		"lower case":      strings.NewReplacer(anID, strings.ToLower(anID), "T14:05:00Z", "t14:05:00z").Replace(clean),
 		"offset":          strings.Replace(clean, "T14:05:00Z", " 19:35:00.000+05:30", 1),
-		"nulls":           line + "\n" + `{"type":"A","tags":null,"data":{},"key":"k","id":null,"time":null,"stream":null,"version":null,"position":null}`,
+		"nulls": line + "\n" + `{"type":"A","tags":null,"data":{},"key":"k",` +
+			`"id":null,"time":null,"stream":null,"version":null,"position":null}`,
 	} {
-		diff := cmp.Diff(mustRead(t, clean), mustRead(t, text), cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines"), cmpopts.EquateEmpty())
+		ignoreLines := cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines")
+		diff := cmp.Diff(mustRead(t, clean), mustRead(t, text), ignoreLines, cmpopts.EquateEmpty())
 		if diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
@@ -83,7 +91,9 @@ func TestOrdinaryVariantsReadTheSame(t *testing.T) {
 
 func TestNumberedKeysMakeOneAppend(t *testing.T) {
 	var got []string
-	for _, arrival := range mustRead(t, with(`"key":"a/1"`)+"\n"+with(`"key":"a/2","fingerprint":"f"`)+with(`"key":"b/1"`)+with(`"key":"b/2"`)+with(`"key":"c d"`)+with(`"key":""`)) {
+	text := with(`"key":"a/1"`) + "\n" + with(`"key":"a/2","fingerprint":"f"`) +
+		with(`"key":"b/1"`) + with(`"key":"b/2"`) + with(`"key":"c d"`) + with(`"key":""`)
+	for _, arrival := range mustRead(t, text) {
 		got = append(got, fmt.Sprint(arrival.Key, " ", arrival.Fingerprint, arrival.Lines))
 	}
 	if diff := cmp.Diff([]string{"a f[1 3]", "b [4 5]", "c d [6]", " [7]"}, got); diff != "" {
@@ -156,7 +166,8 @@ func TestLimitsAreEnforcedWithoutReadingOn(t *testing.T) {
 	if source.read > MaxLineBytes+2 {
 		t.Errorf("read %d bytes of an endless line", source.read)
 	}
-	wantBadLine(t, strings.NewReader(`{"type":"A","tags":[],"data":"`+strings.Repeat("x", dcb.MaxPayloadBytes)+`"}`), "over the limit of 1 MiB")
+	oversized := `{"type":"A","tags":[],"data":"` + strings.Repeat("x", dcb.MaxPayloadBytes) + `"}`
+	wantBadLine(t, strings.NewReader(oversized), "over the limit of 1 MiB")
 	var run strings.Builder
 	for i := range dcb.MaxAppendEvents + 1 {
 		run.WriteString(with(fmt.Sprintf(`"key":"k/%d"`, i+1)))
@@ -202,7 +213,8 @@ func FuzzRead(f *testing.F) {
 				}
 			}
 		}
-		if diff := cmp.Diff(arrivals, mustRead(t, out.String()), cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines"), cmpopts.EquateEmpty()); diff != "" {
+		ignoreLines := cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines")
+		if diff := cmp.Diff(arrivals, mustRead(t, out.String()), ignoreLines, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatal(diff)
 		}
 	})

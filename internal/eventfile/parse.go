@@ -127,7 +127,8 @@ func (e *Event) set(f field) (err error) {
 	case "data":
 		e.Data = f.value
 	default:
-		return fmt.Errorf("there is no field %.40q: use type, tags, data, id, time, stream, version and key, in lower case, and put the rest in data", f.name)
+		return fmt.Errorf("there is no field %.40q: use type, tags, data, id, time, stream, version and key, "+
+			"in lower case, and put the rest in data", f.name)
 	}
 	return err
 }

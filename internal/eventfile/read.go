@@ -56,7 +56,8 @@ func (g *gatherer) read(r io.Reader) error {
 		}
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return &eventlog.LineError{Line: number, Err: errors.New("it is over the limit of 8 MiB: put one event on each line, with a payload of at most 1 MiB")}
+		tooLong := errors.New("it is over the limit of 8 MiB: put one event on each line, with a payload of at most 1 MiB")
+		return &eventlog.LineError{Line: number, Err: tooLong}
 	} else if err != nil {
 		return err
 	}

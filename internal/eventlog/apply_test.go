@@ -31,7 +31,8 @@ func TestOutcomesDoNotDependOnTransactionsOrRestarts(t *testing.T) {
 		request := requestOf(recordOf(fmt.Sprint("E", i%5), tag), recordOf("F"))
 		request.Key = fmt.Sprint("key", i%30)
 		request.Condition = &dcb.Condition{Query: dcb.Query{{Tags: []dcb.Tag{tag}}}, After: dcb.Position(i * 2 / 3)}
-		chain, err := Prepare(request, dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: "b", From: dcb.Position(i - 1), To: dcb.Position(i)}})
+		move := &dcb.BookmarkMove{Name: "b", From: dcb.Position(i - 1), To: dcb.Position(i)}
+		chain, err := Prepare(request, dcb.AppendRequest{Bookmark: move})
 		succeed(t, err)
 		chains = append(chains, chain)
 	}
@@ -128,7 +129,10 @@ func TestConditionsAgreeOnBothSidesOfTheTail(t *testing.T) {
 
 func TestCommonTracingTagsAreQueryableButNotIndexed(t *testing.T) {
 	l := openFresh(t)
-	tags := []dcb.Tag{"x-actor:a", "x-channel:b", "x-command:c", "x-instance:d", "x-caused-by:e", "x-correlation-id:f", "x-actor", "own:g", "own:g"}
+	tags := []dcb.Tag{
+		"x-actor:a", "x-channel:b", "x-command:c", "x-instance:d", "x-caused-by:e", "x-correlation-id:f",
+		"x-actor", "own:g", "own:g",
+	}
 	store(t, l, recordOf("Plain"), recordOf("Traced", tags...))
 	for _, tag := range tags {
 		wantTypes(t, l, dcb.Query{{Tags: []dcb.Tag{tag}}}, "Traced")

@@ -150,10 +150,12 @@ func TestLockedFile(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	if err := startAppend(ctx, l, requestOf(recordOf("Late")))(); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, dcb.ErrOutcomeUnknown) {
+	awaitLate := startAppend(ctx, l, requestOf(recordOf("Late")))
+	if err := awaitLate(); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, dcb.ErrOutcomeUnknown) {
 		t.Fatalf("an append that never got the lock returned %v", err)
 	}
-	wantFailure(t, startAppend(t.Context(), l, requestOf(recordOf("Refused")))(), dcb.ErrUnavailable, "another process keeps the file locked")
+	awaitRefused := startAppend(t.Context(), l, requestOf(recordOf("Refused")))
+	wantFailure(t, awaitRefused(), dcb.ErrUnavailable, "another process keeps the file locked")
 
 	patient := startAppend(t.Context(), l, requestOf(recordOf("Patient")))
 	locker.rollback()

@@ -34,7 +34,8 @@ type Contents struct {
 }
 
 func (c *conn) contents() (contents Contents, err error) {
-	err = c.query("SELECT (SELECT max(position) FROM events), (SELECT count(*) FROM keys), (SELECT count(*) FROM bookmarks)", func(r row) bool {
+	const counts = "SELECT (SELECT max(position) FROM events), (SELECT count(*) FROM keys), (SELECT count(*) FROM bookmarks)"
+	err = c.query(counts, func(r row) bool {
 		contents = Contents{Events: r.integer(0), Keys: r.integer(1), Bookmarks: r.integer(2)}
 		return false
 	})

@@ -110,7 +110,8 @@ func (c *conn) refuseReplica(path string) error {
 }
 
 func errReplica() error {
-	return dcb.Reject("it belongs to a cluster node, and only the cluster may write there: give instructions through a console with --url; " +
+	return dcb.Reject("it belongs to a cluster node, and only the cluster may write there: " +
+		"give instructions through a console with --url; " +
 		"to import or restore, do so into a file elsewhere and found a cluster from it with `duly cluster import`")
 }
 

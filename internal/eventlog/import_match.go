@@ -49,7 +49,8 @@ func (c *conn) holds(arrival *Arrival, where place) (bool, error) {
 			field = cmp.Or(field, "key")
 		}
 		if field != "" {
-			return false, &LineError{arrival.Lines[i], fmt.Errorf("id %s is taken by %s, which differs in %q: remove the line, or give it a new id",
+			return false, &LineError{arrival.Lines[i], fmt.Errorf(
+				"id %s is taken by %s, which differs in %q: remove the line, or give it a new id",
 				event.ID, where(position), field)}
 		}
 		return true, nil

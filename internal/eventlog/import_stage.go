@@ -23,7 +23,10 @@ import (
 const stageSchema = `
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16384;
-CREATE TABLE events (position INTEGER PRIMARY KEY, id BLOB, header BLOB, data BLOB, line INTEGER, ordinal INTEGER, timed INTEGER, fingerprint TEXT);
+CREATE TABLE events (
+	position INTEGER PRIMARY KEY, id BLOB, header BLOB, data BLOB,
+	line INTEGER, ordinal INTEGER, timed INTEGER, fingerprint TEXT
+);
 CREATE UNIQUE INDEX events_by_id ON events (id) WHERE id IS NOT NULL;
 CREATE TABLE keys (key TEXT PRIMARY KEY, first INTEGER, last INTEGER, fingerprint TEXT) WITHOUT ROWID;
 BEGIN`
@@ -105,7 +108,8 @@ func (s *stage) take(arrival *Arrival, store *conn) (err error) {
 		err = s.add(arrival)
 	}
 	if faultOf(err) != faultOther {
-		return fmt.Errorf("%w: the folder for temporary files must have room for a copy of the events: set TMPDIR to another (%w)", dcb.ErrUnavailable, err)
+		return fmt.Errorf("%w: the folder for temporary files must have room for a copy of the events: set TMPDIR to another (%w)",
+			dcb.ErrUnavailable, err)
 	}
 	return err
 }
@@ -118,7 +122,8 @@ func (s *stage) add(arrival *Arrival) error {
 		if event.ID != "" {
 			parsed := ulid.MustParseStrict(string(event.ID))
 			if j := slices.IndexFunc(arrival.Events[:i], func(e dcb.Record) bool { return e.ID == event.ID }); j >= 0 {
-				return &LineError{arrival.Lines[i], fmt.Errorf("id %s is taken by line %d: give each event its own", event.ID, arrival.Lines[j])}
+				taken := fmt.Errorf("id %s is taken by line %d: give each event its own", event.ID, arrival.Lines[j])
+				return &LineError{arrival.Lines[i], taken}
 			}
 			id = parsed[:]
 		}
@@ -150,7 +155,9 @@ func (s *stage) lineOf(position dcb.Position) string {
 // batchAfter returns the whole appends that follow so many events, as they arrived.
 func (s *stage) batchAfter(events int64) (batch []staged, err error) {
 	count, size := 0, 0
-	err = s.conn.query("SELECT CAST(header AS TEXT), data, line, ordinal, timed, fingerprint FROM events WHERE position > +? ORDER BY position", func(r row) bool {
+	const following = `SELECT CAST(header AS TEXT), data, line, ordinal, timed, fingerprint
+		FROM events WHERE position > +? ORDER BY position`
+	err = s.conn.query(following, func(r row) bool {
 		event := dcb.Record{Data: r.blob(1)}
 		parseHeader(r.text(0), &event.Envelope)
 		if r.integer(4) == 0 {

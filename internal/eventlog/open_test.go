@@ -67,9 +67,11 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 		"database in WAL mode": {database(wal + "CREATE TABLE t (x)"), foreign},
 		"other application":    {database("PRAGMA application_id = 7"), foreign},
 		"unrecovered WAL":      {crashed(wal + "CREATE TABLE t (x)"), foreign},
-		"hot journal":          {crashed("CREATE TABLE t (x); PRAGMA cache_size = 1; BEGIN; INSERT INTO t VALUES (zeroblob(200000))"), foreign},
-		"newer":                {database(wal + schema + future), newer},
-		"newer in its WAL":     {crashed(wal + schema + future), newer},
+		"hot journal": {
+			crashed("CREATE TABLE t (x); PRAGMA cache_size = 1; BEGIN; INSERT INTO t VALUES (zeroblob(200000))"), foreign,
+		},
+		"newer":            {database(wal + schema + future), newer},
+		"newer in its WAL": {crashed(wal + schema + future), newer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := newPath(t)

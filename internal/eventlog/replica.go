@@ -48,7 +48,8 @@ type ReplicaState struct {
 	Leases map[string]Holding
 }
 
-var errDiverged = errors.New("something other than the cluster has written to the file: stop the node and delete the file, and it will fetch a new one")
+var errDiverged = errors.New("something other than the cluster has written to the file: " +
+	"stop the node and delete the file, and it will fetch a new one")
 
 // ReplicaState fails if anything but [Log.Follow] has added events.
 func (l *Log) ReplicaState(ctx context.Context) (state ReplicaState, err error) {

@@ -103,7 +103,10 @@ func TestWriteIDLandsOnceAndOnlyTheLastIsKept(t *testing.T) {
 
 func TestAppliedIndexCommitsWithTheData(t *testing.T) {
 	l := openFresh(t)
-	changes := []Change{changeOf(t, 1, WriteID{"a", 1, 1}, requestOf(recordOf("Small"))), changeOf(t, 2, WriteID{"a", 1, 2}, requestOf(bulky("Large", 1<<20)))}
+	changes := []Change{
+		changeOf(t, 1, WriteID{"a", 1, 1}, requestOf(recordOf("Small"))),
+		changeOf(t, 2, WriteID{"a", 1, 2}, requestOf(bulky("Large", 1<<20))),
+	}
 	onWriter(t, l, "PRAGMA max_page_count = 50")
 	_, _, err := l.Follow(t.Context(), "cluster", changes)
 	wantFailure(t, err, dcb.ErrUnavailable, "full")

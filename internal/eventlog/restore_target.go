@@ -99,7 +99,8 @@ func (t *target) take() (err error) {
 // which a process may have open from before.
 func checkAbandoned(path string) error {
 	if present(path + "-shm") {
-		return dcb.Reject("the target is gone or destroyed, and may still be in use: stop every process that had it open, then delete %q", path+"-shm")
+		return dcb.Reject("the target is gone or destroyed, and may still be in use: "+
+			"stop every process that had it open, then delete %q", path+"-shm")
 	}
 	return nil
 }

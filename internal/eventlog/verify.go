@@ -164,6 +164,7 @@ func (v *verifier) checkPages() error {
 // checkPositions checks what else points into the log.
 func (v *verifier) checkPositions() error {
 	const head = "(SELECT coalesce(max(position), 0) FROM events)"
+	const replicaHead = "CASE WHEN json_valid(value) THEN value ->> 'head' END"
 	return errors.Join(
 		v.conn.query("SELECT name, position, "+head+" FROM bookmarks WHERE position NOT BETWEEN 0 AND "+head, func(r row) bool {
 			v.fault("bookmark %.80q is at %d, and the log ends at %d", r.text(0), r.integer(1), r.integer(2))
@@ -173,7 +174,7 @@ func (v *verifier) checkPositions() error {
 			v.fault("lease %.80q has token %d, and tokens count from 1", r.text(0), r.integer(1))
 			return v.goOn()
 		}),
-		v.conn.query("SELECT CASE WHEN json_valid(value) THEN value ->> 'head' END, "+head+" FROM meta WHERE name = 'replica'", func(r row) bool {
+		v.conn.query("SELECT "+replicaHead+", "+head+" FROM meta WHERE name = 'replica'", func(r row) bool {
 			if r.integer(0) != r.integer(1) {
 				v.fault("the cluster wrote %d events, and the log ends at %d", r.integer(0), r.integer(1))
 			}

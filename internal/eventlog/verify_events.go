@@ -38,7 +38,8 @@ func (v *verifier) checkEvents() error {
 	for err == nil && last < int64(v.head) && v.goOn() {
 		var failure error
 		before := last
-		err = v.conn.query("SELECT position, type, id, CAST(header AS TEXT), data FROM events WHERE position > +? AND position <= +? ORDER BY position LIMIT 1000",
+		err = v.conn.query(`SELECT position, type, id, CAST(header AS TEXT), data FROM events
+			WHERE position > +? AND position <= +? ORDER BY position LIMIT 1000`,
 			func(r row) bool {
 				if position := r.integer(0); position != last+1 {
 					v.fault("the events from position %d to %d are missing", last+1, position-1)
@@ -78,7 +79,8 @@ func (v *verifier) checkTagsOf(event *dcb.Envelope, kind int64) error {
 		if !isIndexed(tag) || slices.Contains(event.Tags[:i], tag) {
 			continue
 		}
-		_, found, err := v.conn.integer("SELECT 1 FROM tags WHERE tag = +? AND type = +? AND position = +?", string(tag), kind, int64(event.Position))
+		_, found, err := v.conn.integer("SELECT 1 FROM tags WHERE tag = +? AND type = +? AND position = +?",
+			string(tag), kind, int64(event.Position))
 		switch {
 		case err != nil:
 			return err
@@ -123,7 +125,8 @@ func keyAt(key string, first, last, position int64) string {
 // there are any, and only then are they searched.
 func (v *verifier) checkTagRows() error {
 	v.meter.tell("checking indexes", 0, 0)
-	rows, _, err := v.conn.integer("SELECT count(*) FROM tags WHERE position <= +? OR position > (SELECT coalesce(max(position), 0) FROM events)", int64(v.head))
+	rows, _, err := v.conn.integer(`SELECT count(*) FROM tags
+		WHERE position <= +? OR position > (SELECT coalesce(max(position), 0) FROM events)`, int64(v.head))
 	if err != nil || rows == v.tagRows || !v.goOn() {
 		return err
 	}

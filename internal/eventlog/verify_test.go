@@ -19,7 +19,10 @@ func soundStore(t *testing.T) string {
 	_, err := l.Append(t.Context(),
 		requestOf(recordOf("Opened", "account:1", "account:1", "x-actor:ann"), recordOf("Opened", "account:2")),
 		dcb.AppendRequest{Events: []dcb.Record{recordOf("Paid", "account:1"), recordOf("Paid")}, Key: "pay"},
-		dcb.AppendRequest{Events: []dcb.Record{recordOf("Closed")}, Key: "close", Bookmark: &dcb.BookmarkMove{Name: "P", From: dcb.NoBookmark, To: 4}})
+		dcb.AppendRequest{
+			Events: []dcb.Record{recordOf("Closed")}, Key: "close",
+			Bookmark: &dcb.BookmarkMove{Name: "P", From: dcb.NoBookmark, To: 4},
+		})
 	succeed(t, err)
 	succeed(t, l.Write(t.Context(), func(tx *Tx) error { _, err := tx.Grant("P", "here"); return err }))
 	succeed(t, l.Close())
@@ -33,7 +36,8 @@ func tamper(t *testing.T, path, sql string) {
 	succeed(t, err)
 	_, triggers, _ := strings.Cut(schema, "CREATE TRIGGER")
 	if !strings.Contains(sql, "TRIGGER") {
-		sql = "DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; DROP TRIGGER events_no_replace;" + sql + "; CREATE TRIGGER" + triggers
+		sql = "DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; DROP TRIGGER events_no_replace;" +
+			sql + "; CREATE TRIGGER" + triggers
 	}
 	succeed(t, errors.Join(c.script(sql), c.close()))
 }

@@ -68,7 +68,8 @@ func (seen checker) checkFields(p place, names map[string]bool) error {
 			if promotes && inner.Size() == 0 {
 				continue
 			}
-			return fmt.Errorf("has two fields that JSON calls %q, and would lose one or both: rename one, or name the embedded struct", name)
+			return fmt.Errorf("has two fields that JSON calls %q, and would lose one or both: "+
+				"rename one, or name the embedded struct", name)
 		}
 		names[name] = true
 		var err error

@@ -52,8 +52,10 @@ type tangled struct {
 
 var (
 	fieldNames = []string{"A", "K", "S", "H", "Ü", "Shadow", "Twice", "Next", "List", "Ignored"}
-	objectKeys = append([]string{"a", "q", "ü", "ſ", "K", `\u0041`, `\u212a`, "shadow", "", "-", "1", "-1", "01", "300", "::1"}, fieldNames...)
-	literals   = strings.Fields(`null true false 0 -0 1 -1 127 128 256 1.0 1e2 1E-2 1.5 0.1 0.30000000000000004 5e-324 3.5e38 1e400
+	objectKeys = append([]string{
+		"a", "q", "ü", "ſ", "K", `\u0041`, `\u212a`, "shadow", "", "-", "1", "-1", "01", "300", "::1",
+	}, fieldNames...)
+	literals = strings.Fields(`null true false 0 -0 1 -1 127 128 256 1.0 1e2 1E-2 1.5 0.1 0.30000000000000004 5e-324 3.5e38 1e400
 		16777217 9007199254740993 9223372036854775807 9223372036854775808 -9223372036854775808 -9223372036854775809
 		18446744073709551615 18446744073709551616 99999999999999999999 2.2250738585072011e-308
 		"" "12" "-1" "1.5" "12x" "true" "null" "\"x\"" "abc" "YQ==" "YQ" "::1" "é漢😀" "\ud800" "\ud83d\ude00" "\ude00\ud83d"
@@ -65,7 +67,10 @@ var (
 		reflect.TypeFor[big.Int](), reflect.TypeFor[netip.Addr](), reflect.TypeFor[verbatim](), reflect.TypeFor[currency](),
 		reflect.TypeFor[cents](), reflect.TypeFor[tangled](),
 	}
-	keyTypes = []reflect.Type{reflect.TypeFor[string](), reflect.TypeFor[int](), reflect.TypeFor[uint8](), reflect.TypeFor[currency](), reflect.TypeFor[netip.Addr]()}
+	keyTypes = []reflect.Type{
+		reflect.TypeFor[string](), reflect.TypeFor[int](), reflect.TypeFor[uint8](),
+		reflect.TypeFor[currency](), reflect.TypeFor[netip.Addr](),
+	}
 )
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -171,7 +176,8 @@ func TestStringOptionIsRefusedOnScalarsThatDecodeThemselves(t *testing.T) {
 		reflect.TypeFor[currency](): true, reflect.TypeFor[*cents](): true, reflect.TypeFor[json.Number](): true,
 		reflect.TypeFor[int64](): false, reflect.TypeFor[time.Time](): false,
 	} {
-		if err := checkStringOption(reflect.StructField{Name: "F", Type: goType, Tag: `json:"f,omitempty,string"`}); (err != nil) != refused {
+		field := reflect.StructField{Name: "F", Type: goType, Tag: `json:"f,omitempty,string"`}
+		if err := checkStringOption(field); (err != nil) != refused {
 			t.Errorf("%s: %v", goType, err)
 		}
 		if err := checkStringOption(reflect.StructField{Name: "F", Type: goType, Tag: `json:"string"`}); err != nil {

@@ -76,7 +76,8 @@ func TestWritesFromOtherOriginsAreRefused(t *testing.T) {
 		} {
 			refused(t, other.post(consoleapi.RouteInstructions, stopWork), consoleapi.Forbidden, "another origin")
 		}
-		refused(t, c.with("Content-Type", "text/plain").post(consoleapi.RouteInstructions, stopWork), consoleapi.Invalid, "application/json")
+		plain := c.with("Content-Type", "text/plain")
+		refused(t, plain.post(consoleapi.RouteInstructions, stopWork), consoleapi.Invalid, "application/json")
 		refused(t, c.get(consoleapi.RouteInstructions), consoleapi.WrongMethod, "POST")
 		apptest.Same(t, "instructions", apptest.Payloads[ops.Instruction](t, app))
 

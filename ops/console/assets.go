@@ -19,7 +19,8 @@ func assetRoutes() []route {
 	var routes []route
 	for _, name := range names {
 		if name != pageFile {
-			routes = append(routes, route{suffix: name, method: http.MethodGet, serve: func(w http.ResponseWriter, _ request) { serveAsset(w, name) }})
+			serve := func(w http.ResponseWriter, _ request) { serveAsset(w, name) }
+			routes = append(routes, route{suffix: name, method: http.MethodGet, serve: serve})
 		}
 	}
 	return routes

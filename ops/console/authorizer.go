@@ -46,7 +46,8 @@ func Loopback() Authorizer {
 		case !isLoopbackName(r.Host):
 			return Permit{}, errors.New("this console answers to a loopback name only: open it as localhost or 127.0.0.1")
 		case isProxied(r.Header):
-			return Permit{}, errors.New("this console is open to its own machine only, and the request came through a proxy: serve it behind a token")
+			return Permit{}, errors.New("this console is open to its own machine only, " +
+				"and the request came through a proxy: serve it behind a token")
 		}
 		name, _, _ := r.BasicAuth()
 		return Permit{Who: cmp.Or(name, "localhost"), MayOperate: true}, nil
@@ -77,7 +78,8 @@ func isProxied(header http.Header) bool {
 func Token(secret string) (Authorizer, error) {
 	secret = strings.TrimSpace(secret)
 	if len(secret) < minTokenBytes {
-		return nil, fmt.Errorf("console: the token has %d bytes and needs at least %d: make one with `openssl rand -hex 16`", len(secret), minTokenBytes)
+		return nil, fmt.Errorf("console: the token has %d bytes and needs at least %d: make one with `openssl rand -hex 16`",
+			len(secret), minTokenBytes)
 	}
 	// Digests have one length, so the comparison does not betray the secret's.
 	want := sha256.Sum256([]byte(secret))
@@ -88,7 +90,8 @@ func Token(secret string) (Authorizer, error) {
 		}
 		got := sha256.Sum256([]byte(strings.TrimSpace(offered)))
 		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			return Permit{}, fmt.Errorf("%w: give your name and the console's token as the password, or send the token as a bearer token", ErrUnauthenticated)
+			return Permit{}, fmt.Errorf("%w: give your name and the console's token as the password, or send the token as a bearer token",
+				ErrUnauthenticated)
 		}
 		return Permit{Who: cmp.Or(name, "token"), MayOperate: true}, nil
 	}, nil

@@ -82,7 +82,9 @@ func blockCards() duly.Component {
 	return policy.New("BlockCardsOfAccount", policy.Config{Start: policy.FromNowOn, OnRejection: policy.Stall},
 		policy.On(func(e dcb.Event[accountFrozen]) dcb.Command {
 			if id := e.Data.Account; strings.HasPrefix(id, unknownAccount) {
-				return dcb.CommandFunc(func(context.Context, *dcb.Decision) error { return dcb.Reject("account %s has no card register", id) })
+				return dcb.CommandFunc(func(context.Context, *dcb.Decision) error {
+					return dcb.Reject("account %s has no card register", id)
+				})
 			}
 			return dcb.Raise(cardsBlocked{Account: e.Data.Account})
 		}))
@@ -94,7 +96,8 @@ func executeTransfer() duly.Component {
 		dcb.On(func(q *queue, e dcb.Event[transferRequested]) { q.AddAt(e.Data.Transfer, transfer(e.Data), e.Data.On) }),
 		dcb.On(func(q *queue, e dcb.Event[transferExecuted]) { q.Remove(e.Data.Transfer) }),
 	))
-	return automation.New("ExecuteTransfer", list, func(ctx context.Context, w *automation.Writer, item automation.Item[string, transfer]) error {
+	type transferItem = automation.Item[string, transfer]
+	return automation.New("ExecuteTransfer", list, func(ctx context.Context, w *automation.Writer, item transferItem) error {
 		_, err := w.Raise(ctx, transferExecuted(item.Value), item.Key("executed"))
 		return err
 	})
@@ -117,7 +120,8 @@ func (b *bank) receipts() duly.Component {
 }
 
 func balances() duly.Component {
-	return readmodel.NewPublishing("Balances", dcb.NewFold(dcb.On(func(sum *int64, e dcb.Event[transferExecuted]) { *sum += e.Data.Cents })))
+	total := dcb.NewFold(dcb.On(func(sum *int64, e dcb.Event[transferExecuted]) { *sum += e.Data.Cents }))
+	return readmodel.NewPublishing("Balances", total)
 }
 
 func (b *bank) raise(event dcb.Payload, options ...dcb.Option) dcb.Record {

@@ -113,7 +113,8 @@ func BenchmarkPages(b *testing.B) {
 	b.Run("not a page: every step of a fruitless scan", func(b *testing.B) {
 		c := connect(b, app.App, asReader)
 		for b.Loop() {
-			c.allEvents(consoleapi.EventsRequest{ReadRequest: dcb.ReadRequest{Query: dcb.Query{{Tags: []dcb.Tag{"x-actor:nobody"}}}, Backward: true}})
+			query := dcb.Query{{Tags: []dcb.Tag{"x-actor:nobody"}}}
+			c.allEvents(consoleapi.EventsRequest{ReadRequest: dcb.ReadRequest{Query: query, Backward: true}})
 		}
 	})
 }

@@ -78,7 +78,8 @@ func operating[In, Out any](suffix string, operate func(ctx context.Context, who
 			writeError(w, err)
 			return
 		}
-		unknown := consoleapi.Errorf(consoleapi.OutcomeUnknown, "no answer in time, so it may or may not take effect: look before you repeat it")
+		unknown := consoleapi.Errorf(consoleapi.OutcomeUnknown,
+			"no answer in time, so it may or may not take effect: look before you repeat it")
 		answer(w, r, unknown, func() (Out, error) { return operate(r.Context(), r.permit.Who, body) })
 	}}
 }
@@ -90,7 +91,8 @@ func (p Permit) checkOperator() error {
 	case strings.TrimSpace(p.Who) == "":
 		return consoleapi.Errorf(consoleapi.Forbidden, "an operator needs a name, and the authorizer gave none: set Permit.Who")
 	case len(p.Who) > maxWhoBytes || !utf8.ValidString(p.Who) || strings.ContainsFunc(p.Who, unicode.IsControl):
-		return consoleapi.Errorf(consoleapi.Forbidden, "the name %.60q cannot be recorded: use at most %d bytes of printable text", p.Who, maxWhoBytes)
+		return consoleapi.Errorf(consoleapi.Forbidden, "the name %.60q cannot be recorded: use at most %d bytes of printable text",
+			p.Who, maxWhoBytes)
 	}
 	return nil
 }

@@ -50,7 +50,8 @@ func TestPagesAddUpToTheQuery(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		random, records := rand.New(rand.NewPCG(1, 2)), make([]dcb.Record, 2000)
 		for i := range records {
-			records[i] = record(fmt.Sprint("T", random.IntN(3)), "{}", dcb.Tag(fmt.Sprint("n:", random.IntN(300))), dcb.Actor.Tag(fmt.Sprint(random.IntN(100))))
+			records[i] = record(fmt.Sprint("T", random.IntN(3)), "{}",
+				dcb.Tag(fmt.Sprint("n:", random.IntN(300))), dcb.Actor.Tag(fmt.Sprint(random.IntN(100))))
 			records[i].Stream = []string{"domain", "mail"}[random.IntN(2)]
 		}
 		store := &apptest.Faulty{Backend: apptest.NewStore(t)}
@@ -98,7 +99,8 @@ func TestAFilterWithoutAnIndexScansInShortSteps(t *testing.T) {
 		put(t, store, record("Rare", "{}", dcb.Actor.Tag("rare")))
 		put(t, store, slices.Repeat([]dcb.Record{record("Common", "{}")}, 10_000)...)
 		c := connect(t, apptest.Build(t, store, duly.Config{}).App, asReader)
-		request := consoleapi.EventsRequest{ReadRequest: dcb.ReadRequest{Query: dcb.Query{{Tags: []dcb.Tag{"x-actor:rare"}}}, Backward: true}}
+		rare := dcb.Query{{Tags: []dcb.Tag{"x-actor:rare"}}}
+		request := consoleapi.EventsRequest{ReadRequest: dcb.ReadRequest{Query: rare, Backward: true}}
 
 		start := time.Now()
 		if first := c.events(request); len(first.Events) > 0 || !first.More || time.Since(start) > 200*time.Millisecond {
@@ -111,7 +113,8 @@ func TestAFilterWithoutAnIndexScansInShortSteps(t *testing.T) {
 
 func TestLargePayloadsShortenAPage(t *testing.T) {
 	store := apptest.NewStore(t)
-	put(t, store, slices.Repeat([]dcb.Record{record("Big", `"`+strings.Repeat("a", dcb.MaxPayloadBytes-2)+`"`, dcb.Correlation.Tag("f"))}, 5)...)
+	big := record("Big", `"`+strings.Repeat("a", dcb.MaxPayloadBytes-2)+`"`, dcb.Correlation.Tag("f"))
+	put(t, store, slices.Repeat([]dcb.Record{big}, 5)...)
 	c := connect(t, apptest.Build(t, store, duly.Config{}).App, asReader)
 	if page := c.events(consoleapi.EventsRequest{}); len(page.Events) != 4 || !page.More || page.Next != 4 {
 		t.Errorf("got %d events, more %t, next %d", len(page.Events), page.More, page.Next)
@@ -169,7 +172,8 @@ func TestAFlowIsATreeOfCauses(t *testing.T) {
 	apptest.Same(t, "tree", drawn, "Root", "-Left", "--UnderLeft", "-Right", "CausedByItself")
 
 	put(t, store, slices.Repeat([]dcb.Record{record("Many", "{}", flow)}, 996)...)
-	if long := answered[consoleapi.Flow](t, http.StatusOK, c.get(consoleapi.RouteFlow+"?id=a%2Fb+c")); len(long.Events) != 1000 || !long.Partial {
+	long := answered[consoleapi.Flow](t, http.StatusOK, c.get(consoleapi.RouteFlow+"?id=a%2Fb+c"))
+	if len(long.Events) != 1000 || !long.Partial {
 		t.Errorf("a flow of 1,001 has %d events, partial %t", len(long.Events), long.Partial)
 	}
 }

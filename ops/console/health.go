@@ -17,7 +17,8 @@ const (
 	probeInterval = time.Second
 )
 
-var errProbeHung = errors.New("a write got no answer within 2s: the disk hangs, another process locks the file, or the cluster has no quorum")
+var errProbeHung = errors.New("a write got no answer within 2s: " +
+	"the disk hangs, another process locks the file, or the cluster has no quorum")
 
 // readiness is the outcome of the last probe.
 type readiness struct {

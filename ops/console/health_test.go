@@ -33,7 +33,8 @@ func TestReadyFailsWhileAnotherWriterHangs(t *testing.T) {
 	if notReady.OK || !strings.Contains(notReady.Problem, "disk") {
 		t.Errorf("a reader is told %+v", notReady)
 	}
-	apptest.Equal(t, "what others are told", answered[consoleapi.Health](t, http.StatusServiceUnavailable, public.get(consoleapi.RouteReady)), consoleapi.Health{})
+	told := answered[consoleapi.Health](t, http.StatusServiceUnavailable, public.get(consoleapi.RouteReady))
+	apptest.Equal(t, "what others are told", told, consoleapi.Health{})
 	apptest.Equal(t, "health", public.get(consoleapi.RouteHealth).Code, http.StatusOK)
 	apptest.Equal(t, "status", reader.get(consoleapi.RouteStatus).Code, http.StatusOK)
 

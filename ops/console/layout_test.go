@@ -26,7 +26,10 @@ func badNight(t *testing.T, backend duly.Backend) (*bank, string) {
 	request := func(ago time.Duration, on time.Time) dcb.Record {
 		b.behind.Store(int64(ago))
 		sent++
-		return b.raise(transferRequested{Transfer: fmt.Sprint("tr-", 5200+sent), Account: fmt.Sprint("acc-", 1040+sent*7%23), Cents: int64(1250 * (sent%9 + 1)), On: on})
+		return b.raise(transferRequested{
+			Transfer: fmt.Sprint("tr-", 5200+sent), Account: fmt.Sprint("acc-", 1040+sent*7%23),
+			Cents: int64(1250 * (sent%9 + 1)), On: on,
+		})
 	}
 	for i := range 12 {
 		request(time.Duration(100-i)*time.Minute, time.Time{})
@@ -38,7 +41,9 @@ func badNight(t *testing.T, backend duly.Backend) (*bank, string) {
 	flow := dcb.Correlation.ID(request(52*time.Minute, time.Time{}))
 	b.awaitReceipts("abandoned", 1)
 	b.behind.Store(int64(38 * time.Minute))
-	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "ExecuteTransfer", By: "on-call", Reason: "gateway maintenance until 04:00 UTC"}))
+	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{
+		Action: ops.Stop, Processor: "ExecuteTransfer", By: "on-call", Reason: "gateway maintenance until 04:00 UTC",
+	}))
 	for i := range 5 {
 		request(time.Duration(36-4*i)*time.Minute, time.Time{})
 	}

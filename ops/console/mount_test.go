@@ -81,7 +81,8 @@ func TestEveryAnswerForbidsForeignContent(t *testing.T) {
 	for _, route := range []string{"", "assets/icon.svg", consoleapi.RouteEvents, "api/v1/nothing"} {
 		header := c.get(route).Header()
 		policy := header.Get("Content-Security-Policy")
-		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") {
+		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("%q has the policy %q", route, policy)
 		}
 		apptest.Equal(t, "sniffing", header.Get("X-Content-Type-Options"), "nosniff")

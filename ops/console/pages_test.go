@@ -112,11 +112,14 @@ func markupStaysText(browser context.Context, t *testing.T) {
 
 func updatesLeaveWorkAlone(browser context.Context, t *testing.T) {
 	b := startBank(t, apptest.NewStore(t))
-	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{Action: ops.Stop, Processor: "ExecuteTransfer", By: "auditor", Reason: "gateway upgrade"}))
+	apptest.Must(t, b.Instruct(t.Context(), ops.Instruction{
+		Action: ops.Stop, Processor: "ExecuteTransfer", By: "auditor", Reason: "gateway upgrade",
+	}))
 	p := openTab(browser, t, b.App, asAlice)
 	p.visit("")
 	p.see("h1", "1 of 5")
-	p.await(`(window.focused = [...document.querySelectorAll('tr a.name')].find((a) => a.text === 'BlockCardsOfAccount'), focused.focus(), true)`)
+	p.await(`(window.focused = [...document.querySelectorAll('tr a.name')].find((a) => a.text === 'BlockCardsOfAccount'), ` +
+		`focused.focus(), true)`)
 	p.await(`(getSelection().selectAllChildren(document.querySelector('.failure')), true)`)
 
 	// This puts a card above the selection, and moves the focused row to the top.

@@ -92,7 +92,8 @@ func (c *counts) time(ctx context.Context, work *ops.Work) (context.Context, fun
 		if work.Kind == "" {
 			c.commands.Record(ctx, took, metric.WithAttributes(c.app, keyCommand.String(work.Name), outcome))
 		} else {
-			c.work.Record(ctx, took, metric.WithAttributes(c.app, keyProcessor.String(work.Name), keyKind.String(string(work.Kind)), outcome))
+			kind := keyKind.String(string(work.Kind))
+			c.work.Record(ctx, took, metric.WithAttributes(c.app, keyProcessor.String(work.Name), kind, outcome))
 		}
 	}
 }

@@ -48,7 +48,8 @@ func TestAppendsAndConflictsAreCounted(t *testing.T) {
 func TestAFailingAutomationShows(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newProbe(t)
-		app := apptest.Start(t, apptest.NewStore(t), p.config, apptest.Work(func(ctx context.Context, w *automation.Writer, item apptest.Item) error {
+		store := apptest.NewStore(t)
+		app := apptest.Start(t, store, p.config, apptest.Work(func(ctx context.Context, w *automation.Writer, item apptest.Item) error {
 			if item.ID == "bad" {
 				return errors.New("no route")
 			}

@@ -87,7 +87,8 @@ func TestAFailureIsAnErrorAndARejectionIsNot(t *testing.T) {
 			return errors.New("no route")
 		}))
 		app.Raise(apptest.Added{Job: "a"})
-		apptest.Equal(t, "the item's status", p.span("automation Work").Status(), sdktrace.Status{Code: codes.Error, Description: "no route"})
+		apptest.Equal(t, "the item's status", p.span("automation Work").Status(),
+			sdktrace.Status{Code: codes.Error, Description: "no route"})
 
 		_, err := app.Execute(t.Context(), dcb.CommandFunc(func(context.Context, *dcb.Decision) error { return dcb.Reject("closed") }))
 		apptest.Equal(t, "whether it was rejected", errors.Is(err, dcb.ErrRejected), true)

@@ -60,7 +60,9 @@ func keepsWhatIsGiven(p *probe) {
 			Stream: "billing", Type: "E", Version: 7, Tags: []dcb.Tag{"z:1", "a:1", "plain"},
 			Position: 1 << 40, Key: "not-the-callers-to-set",
 		}},
-		{Data: []byte(`7.0`), Envelope: dcb.Envelope{ID: "01ARZ3NDEKTSV4RRFFQ69G5FAV", Time: time.Unix(0, 0), Stream: dcb.SystemStream, Type: "1e3"}},
+		{Data: []byte(`7.0`), Envelope: dcb.Envelope{
+			ID: "01ARZ3NDEKTSV4RRFFQ69G5FAV", Time: time.Unix(0, 0), Stream: dcb.SystemStream, Type: "1e3",
+		}},
 		{Data: []byte(`null`), Envelope: dcb.Envelope{ID: "00000000000000000000000001", Time: time.Unix(-1e9, 1), Type: "E"}},
 	}
 	stored := p.add(given...)

@@ -52,7 +52,9 @@ func bookmarkMovesWithItsEvents(p *probe) {
 
 func repeatMovesBookmark(p *probe) {
 	name := p.name("bookmark")
-	request := dcb.AppendRequest{Events: events(event("E")), Key: p.name("key"), Fingerprint: "first", Bookmark: move(name, dcb.NoBookmark, 0)}
+	request := dcb.AppendRequest{
+		Events: events(event("E")), Key: p.name("key"), Fingerprint: "first", Bookmark: move(name, dcb.NoBookmark, 0),
+	}
 	first := p.accept(request)
 	request.Bookmark = move(name, 0, first.Position)
 	reused := request

@@ -62,7 +62,10 @@ func keyReadsBack(p *probe) {
 }
 
 func keyComesBeforeCondition(p *probe) {
-	claim := dcb.AppendRequest{Events: events(event("E", p.tag("a"))), Condition: unless(tagged(p.tag("a")), 0), Key: p.name("key"), Fingerprint: "first"}
+	claim := dcb.AppendRequest{
+		Events: events(event("E", p.tag("a"))), Condition: unless(tagged(p.tag("a")), 0),
+		Key: p.name("key"), Fingerprint: "first",
+	}
 	p.wantRepeat(claim, p.accept(claim))
 	claim.Fingerprint = "second"
 	p.refuse("a reused key with a failed condition", idempotency.ErrKeyReused, claim)

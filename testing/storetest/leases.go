@@ -109,7 +109,9 @@ func leaseHasOneHolder(p *probe) {
 	p.must("Acquire of a released lease", err)
 	p.Cleanup(second.Release)
 	first.Release()
-	wantBlocked(p, "Acquire after the earlier holder's second Release", func(ctx context.Context) (leader.Lease, error) { return stand(ctx, "gives-up") })
+	wantBlocked(p, "Acquire after the earlier holder's second Release", func(ctx context.Context) (leader.Lease, error) {
+		return stand(ctx, "gives-up")
+	})
 	p.wantHeld(second)
 	p.wantHolder(second, "b", nil)
 
@@ -126,7 +128,8 @@ func fenceIsCurrentUntilNextAcquisition(p *probe) {
 				p.Fatalf("token %d follows token %d", lease.Fence().Token, old.Token)
 			}
 			p.refuse("events under an outdated fence", dcb.ErrFenced, fenced(old))
-			p.refuse("a move under an outdated fence", dcb.ErrFenced, dcb.AppendRequest{Fence: old, Bookmark: move(p.name("bookmark"), dcb.NoBookmark, 0)})
+			p.refuse("a move under an outdated fence", dcb.ErrFenced,
+				dcb.AppendRequest{Fence: old, Bookmark: move(p.name("bookmark"), dcb.NoBookmark, 0)})
 		}
 		p.accept(fenced(lease.Fence()))
 		p.add(event("Unfenced"))
@@ -156,7 +159,9 @@ func fenceComesFirst(p *probe) {
 // The names are ones that would collide, or fail, as names of files.
 func leasesAreIndependent(p *probe) {
 	var leases []leader.Lease
-	for _, name := range []string{"b", "a", "A", "a/b", "a_b", "a%2Fb", "a/./b", "it's 口座", strings.Repeat("n", dcb.MaxNameBytes-len(p.prefix))} {
+	for _, name := range []string{
+		"b", "a", "A", "a/b", "a_b", "a%2Fb", "a/./b", "it's 口座", strings.Repeat("n", dcb.MaxNameBytes-len(p.prefix)),
+	} {
 		leases = append(leases, p.acquire(p.name(name), "a"))
 	}
 	var requests []dcb.AppendRequest

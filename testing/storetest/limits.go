@@ -134,7 +134,8 @@ func sizeLimits(p *probe) {
 	largest := dcb.AppendRequest{Events: repeat(7, eventOfPayload(dcb.MaxPayloadBytes)), Key: p.name("key")}
 	room := dcb.MaxAppendBytes - largest.Size() - len("E")
 	over := dcb.AppendRequest{Events: events(eventOfPayload(room + 1))}
-	p.wantCause("8 MiB", p.refuse("a byte too many in one request", dcb.ErrInvalid, dcb.AppendRequest{Events: slices.Concat(largest.Events, over.Events)}))
+	p.wantCause("8 MiB", p.refuse("a byte too many in one request", dcb.ErrInvalid,
+		dcb.AppendRequest{Events: slices.Concat(largest.Events, over.Events)}))
 	p.refuse("a byte too many in one call", dcb.ErrInvalid, largest, over)
 	largest.Events = append(largest.Events, eventOfPayload(room))
 	p.wantWhole(largest)
@@ -142,7 +143,8 @@ func sizeLimits(p *probe) {
 
 func eventLimit(p *probe) {
 	largest := dcb.AppendRequest{Events: repeat(dcb.MaxAppendEvents, event("E", p.tag("a"))), Key: p.name("key")}
-	p.wantCause("10001 events", p.refuse("an event too many in one request", dcb.ErrInvalid, dcb.AppendRequest{Events: repeat(dcb.MaxAppendEvents+1, event("E"))}))
+	p.wantCause("10001 events", p.refuse("an event too many in one request", dcb.ErrInvalid,
+		dcb.AppendRequest{Events: repeat(dcb.MaxAppendEvents+1, event("E"))}))
 	p.refuseInvalid("10001 events", largest)
 	p.wantWhole(largest)
 }

@@ -57,7 +57,8 @@ func (p *probe) wantOneWinner(request dcb.AppendRequest, losersGet error) {
 func oneRacerWinsBoundary(p *probe) {
 	var after dcb.Position
 	for range 4 {
-		p.wantOneWinner(dcb.AppendRequest{Events: repeat(2, event("E", p.tag("a"))), Condition: unless(tagged(p.tag("a")), after)}, dcb.ErrConflict)
+		request := dcb.AppendRequest{Events: repeat(2, event("E", p.tag("a"))), Condition: unless(tagged(p.tag("a")), after)}
+		p.wantOneWinner(request, dcb.ErrConflict)
 		after = p.head()
 	}
 }

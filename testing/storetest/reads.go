@@ -26,7 +26,8 @@ func (p *probe) wantSelects(query dcb.Query, want ...dcb.Record) {
 	after := p.start
 	if len(want) > 0 {
 		after = want[len(want)-1].Position
-		p.refuse(fmt.Sprintf("condition %s before its last match", brief(query)), dcb.ErrConflict, dcb.AppendRequest{Condition: unless(query, after-1)})
+		p.refuse(fmt.Sprintf("condition %s before its last match", brief(query)), dcb.ErrConflict,
+			dcb.AppendRequest{Condition: unless(query, after-1)})
 	}
 	_, err := p.store.Append(p.ctx, dcb.AppendRequest{Condition: unless(query, after)})
 	p.must(fmt.Sprintf("condition %s with no match after %d", brief(query), after), err)
@@ -69,7 +70,12 @@ func tracingTags(id string) []dcb.Tag {
 
 func tracingTagsCanBeQueried(p *probe) {
 	own, ann, anna := p.tag("a"), tracingTags("ann"), tracingTags("anna")
-	e := p.add(event("X", append([]dcb.Tag{own}, ann...)...), event("Y", ann...), event("X", append([]dcb.Tag{own}, anna...)...), event("Z"))
+	e := p.add(
+		event("X", append([]dcb.Tag{own}, ann...)...),
+		event("Y", ann...),
+		event("X", append([]dcb.Tag{own}, anna...)...),
+		event("Z"),
+	)
 	for _, tag := range ann {
 		p.wantSelects(tagged(tag), e[0], e[1])
 		p.wantSelects(tagged(tag, own), e[0])
@@ -115,7 +121,9 @@ func readersOwnTheirRecords(p *probe) {
 	request := dcb.AppendRequest{Events: events(event("E", p.tag("a"))), Key: p.name("key")}
 	result := p.accept(request)
 	want := storedForm(dcb.AppendRequest{Events: events(event("E", p.tag("a"))), Key: request.Key}, 0, result.Events[0].Envelope)
-	for _, records := range [][]dcb.Record{request.Events, result.Events, p.lookup(request.Key).Events, p.read(dcb.ReadRequest{Query: tagged(p.tag("a"))})} {
+	for _, records := range [][]dcb.Record{
+		request.Events, result.Events, p.lookup(request.Key).Events, p.read(dcb.ReadRequest{Query: tagged(p.tag("a"))}),
+	} {
 		for _, record := range records {
 			clear(record.Data)
 			clear(record.Tags)
