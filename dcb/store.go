@@ -12,6 +12,12 @@ import (
 // A store changes nothing it is given, and what it returns is the caller's.
 // Package storetest checks an implementation against this contract.
 //
+// Positions count from 1 and become visible in order, without gaps: whoever can
+// see a position, through any handle on the store, can read every position below
+// it. An append that is refused, cancelled or lost uses none up. Processors
+// remember only the last position that they read, so they would never see an
+// event that was committed later at a lower one.
+//
 // Read, Lookup, Bookmarks and Wait answer from the local copy of the log. Call
 // Head first to make that copy current.
 type Store interface {

@@ -10,8 +10,17 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) dcb.Store {
-		backend, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "events.db"))
+	storetest.Run(t, func(t *testing.T) dcb.Store { return openHandles(t, 1)[0] })
+}
+
+func TestConformanceOfASharedFile(t *testing.T) {
+	storetest.RunShared(t, func(t *testing.T) []dcb.Store { return openHandles(t, 3) })
+}
+
+func openHandles(t *testing.T, count int) (handles []dcb.Store) {
+	path := filepath.Join(t.TempDir(), "events.db")
+	for range count {
+		backend, err := sqlite.Open(t.Context(), path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -20,6 +29,7 @@ func TestConformance(t *testing.T) {
 				t.Error(err)
 			}
 		})
-		return backend
-	})
+		handles = append(handles, backend)
+	}
+	return handles
 }

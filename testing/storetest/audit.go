@@ -26,7 +26,7 @@ func logAgreesWithEveryWriter(p *probe) {
 	p.must("a writer", errors.Join(together(writers, func(writer int) error {
 		g := newGenerator(uint64(writer))
 		for range decisionsEach {
-			a, err := decide(p.ctx, p.store, g)
+			a, err := decide(p.ctx, p.handle(writer), g)
 			if err != nil {
 				return err
 			}
@@ -35,6 +35,7 @@ func logAgreesWithEveryWriter(p *probe) {
 		return nil
 	})...))
 
+	p.wantNoGap()
 	final := model{log: p.read(dcb.ReadRequest{Query: dcb.All()})}
 	var acknowledged []dcb.Record
 	ends := map[dcb.Position]bool{p.start: true}

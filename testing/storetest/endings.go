@@ -37,7 +37,7 @@ func failuresTouchNoOtherCaller(p *probe) {
 		case 3:
 			defer time.AfterFunc(time.Duration(caller)*100*time.Microsecond, cancel).Stop()
 		}
-		_, err := p.store.Append(ctx, request)
+		_, err := p.handle(caller/4).Append(ctx, request) // each handle gets all four kinds
 		return err
 	})
 	for caller, err := range outcomes {
@@ -55,6 +55,8 @@ func failuresTouchNoOtherCaller(p *probe) {
 			p.Fatalf("an append of %d events returned %v and stored %d", eventsEach, err, stored)
 		}
 	}
+	p.add(event("E")) // a gap shows only once something follows it
+	p.wantNoGap()
 }
 
 func closeEndsEveryCall(p *probe) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
@@ -64,6 +65,8 @@ func faults() []fault {
 			[]string{"RepeatMovesBookmark", "BookmarkComesBeforeKeyAndCondition", "FenceComesFirst", random}},
 		{"check and write are two steps", func(m *memory) dcb.Store { return checkThenWrite{m} },
 			[]string{"OneRacerWinsBoundary", "LogAgreesWithEveryWriter"}},
+		{"refusal spends its positions", func(m *memory) dcb.Store { return drawsFrom(new(atomic.Int64), 0)(m) },
+			[]string{"RefusalsLeaveNoGap", "FailuresTouchNoOtherCaller"}},
 		{"Wait returns at the head", func(m *memory) dcb.Store { return shiftedWait{m, -1} }, []string{"WaitBlocksUntilContextEnds"}},
 		{"Wait sleeps through an append", func(m *memory) dcb.Store { return shiftedWait{m, 1} }, []string{"AppendWakesEveryWaiter"}},
 		{"lease ends with its context", func(m *memory) dcb.Store { return leaseOfContext{m} }, []string{"LeaseHasOneHolder"}},
@@ -137,6 +140,42 @@ func (s checkThenWrite) Append(ctx context.Context, requests ...dcb.AppendReques
 	time.Sleep(time.Second) // in fake time: every other writer gets this far too
 	request.Condition = nil
 	return s.memory.Append(ctx, request)
+}
+
+// sequenced draws positions before it commits, as from a database's sequence, and
+// orders only the appends of its own handle. It takes one request a call.
+type sequenced struct {
+	*memory
+	sequence *atomic.Int64
+	latency  time.Duration
+	lock     chan struct{} // fake time would stand still behind a mutex
+}
+
+func drawsFrom(sequence *atomic.Int64, latency time.Duration) func(*memory) dcb.Store {
+	return func(m *memory) dcb.Store { return sequenced{m, sequence, latency, make(chan struct{}, 1)} }
+}
+
+func (s sequenced) Append(ctx context.Context, requests ...dcb.AppendRequest) (results []dcb.Result, err error) {
+	s.lock <- struct{}{}
+	defer func() { <-s.lock }()
+	request := requests[0]
+	last := dcb.Position(s.sequence.Add(int64(len(request.Events))))
+	time.Sleep(s.latency) // in fake time
+	err = s.locked(ctx, func() error {
+		defer s.wake()
+		result, err := s.state.judge(request)
+		if err != nil {
+			return err
+		}
+		if !result.Duplicate {
+			result = s.stamp(request, last-dcb.Position(len(request.Events)))
+		}
+		s.state.commit(request, result)
+		slices.SortFunc(s.state.log, func(a, b dcb.Record) int { return cmp.Compare(a.Position, b.Position) })
+		results = append(results, result)
+		return nil
+	})
+	return results, err
 }
 
 type shiftedWait struct {

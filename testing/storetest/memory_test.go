@@ -15,7 +15,7 @@ import (
 )
 
 // memory is a sound store that takes the contract's liberties: its pages are
-// short, it says More too often, and its positions have gaps.
+// short, and it says More too often.
 type memory struct {
 	mu      sync.Mutex
 	state   *model
@@ -72,7 +72,7 @@ func (m *memory) Append(ctx context.Context, requests ...dcb.AppendRequest) (res
 				return err
 			}
 			if !result.Duplicate {
-				result = m.stamp(request)
+				result = m.stamp(request, m.state.head())
 			}
 			m.state.commit(request, result)
 			result.Events = cloneRecords(result.Events)
@@ -83,10 +83,10 @@ func (m *memory) Append(ctx context.Context, requests ...dcb.AppendRequest) (res
 	return results, err
 }
 
-func (m *memory) stamp(request dcb.AppendRequest) dcb.Result {
-	result := dcb.Result{Position: m.state.head()}
+func (m *memory) stamp(request dcb.AppendRequest, after dcb.Position) dcb.Result {
+	result := dcb.Result{Position: after}
 	for i := range request.Events {
-		result.Position += 1 + result.Position%2
+		result.Position++
 		made := dcb.Envelope{Position: result.Position, ID: dcb.EventID(ulid.Make().String()), Time: time.Now()}
 		result.Events = append(result.Events, storedForm(request, i, made))
 	}

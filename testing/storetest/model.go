@@ -70,7 +70,7 @@ func (m *model) judge(request dcb.AppendRequest) (dcb.Result, error) {
 	return dcb.Result{}, nil
 }
 
-// commit takes the store's result, since ids, times and positions are the store's to choose.
+// commit takes the store's result, since ids and times are the store's to choose.
 func (m *model) commit(request dcb.AppendRequest, result dcb.Result) {
 	if move := request.Bookmark; move != nil {
 		m.bookmarks[move.Name] = move.To

@@ -16,19 +16,32 @@ import (
 // fault, so only the case's own goroutine may call them.
 type probe struct {
 	testing.TB
-	ctx    context.Context
-	store  dcb.Store
+	ctx context.Context
+	// handles are all on one store. The methods below use store, which is one of them.
+	handles []dcb.Store
+	store   dcb.Store
+	// prefix keeps this case's names apart from those of the others.
 	prefix string
 	// start is the head when the case began.
 	start dcb.Position
 }
 
-func (c testCase) run(t testing.TB, store dcb.Store, timeout time.Duration) {
+func (c testCase) run(t testing.TB, handles []dcb.Store, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
-	p := &probe{TB: t, ctx: ctx, store: store, prefix: c.name + "-"}
+	p := &probe{TB: t, ctx: ctx, handles: handles, store: handles[0], prefix: c.name + "-"}
 	p.start = p.head()
 	c.check(p)
+}
+
+// handle spreads callers over the handles.
+func (p *probe) handle(caller int) dcb.Store { return p.handles[caller%len(p.handles)] }
+
+// through returns the probe as it works through that caller's handle.
+func (p *probe) through(caller int) *probe {
+	other := *p
+	other.store = p.handle(caller)
+	return &other
 }
 
 // name and tag return text that no other case uses.

@@ -38,8 +38,8 @@ func together(count int, call func(i int) error) []error {
 func (p *probe) wantOneWinner(request dcb.AppendRequest, losersGet error) {
 	p.Helper()
 	before, winners := p.head(), 0
-	for _, err := range together(racers, func(int) error {
-		_, err := p.store.Append(p.ctx, request)
+	for _, err := range together(racers, func(i int) error {
+		_, err := p.handle(i).Append(p.ctx, request)
 		return err
 	}) {
 		if err == nil {
@@ -75,7 +75,7 @@ func oneRacerMovesBookmark(p *probe) {
 func oneRacerSpendsKey(p *probe) {
 	answers := make([][]dcb.Result, racers)
 	p.must("Append", errors.Join(together(racers, func(i int) (err error) {
-		answers[i], err = p.store.Append(p.ctx, dcb.AppendRequest{Events: repeat(i+1, event("E")), Key: p.name("key")})
+		answers[i], err = p.handle(i).Append(p.ctx, dcb.AppendRequest{Events: repeat(i+1, event("E")), Key: p.name("key")})
 		return err
 	})...))
 	first, winners := p.lookup(p.name("key")), 0

@@ -25,11 +25,23 @@ const caseTimeout = 2 * time.Minute
 // If it is an [io.Closer], one case closes it, so the cleanup is a second Close.
 func Run(t *testing.T, open func(t *testing.T) dcb.Store) {
 	t.Helper()
+	RunShared(t, func(t *testing.T) []dcb.Store { return []dcb.Store{open(t)} })
+}
+
+// RunShared is [Run] for a store that several processes can share. Each call of
+// open returns handles on one new store, as independent as those of separate
+// processes. Concurrent writers are spread over them, which finds a store that
+// keeps its order only by a lock in one process's memory.
+func RunShared(t *testing.T, open func(t *testing.T) []dcb.Store) {
+	t.Helper()
 	for _, group := range groups() {
 		t.Run(group.name, func(t *testing.T) {
-			store := open(t)
+			handles := open(t)
+			if len(handles) == 0 {
+				t.Fatal("open returned no handle: return at least one")
+			}
 			for _, c := range group.cases {
-				t.Run(c.name, func(t *testing.T) { c.run(t, store, caseTimeout) })
+				t.Run(c.name, func(t *testing.T) { c.run(t, handles, caseTimeout) })
 			}
 		})
 	}
@@ -53,6 +65,6 @@ func groups() []group {
 			appendCases(), keyCases(), bookmarkCases(), readCases(), nameCases(), waitCases())},
 		{"Limits", slices.Concat(limitCases(), pagingCases())},
 		{"Model", []testCase{{"AgreesWithModel", agreesWithModel}}},
-		{"Concurrency", slices.Concat(raceCases(), leaseCases(), endingCases())},
+		{"Concurrency", slices.Concat(raceCases(), orderCases(), leaseCases(), endingCases())},
 	}
 }

@@ -3,8 +3,11 @@ package storetest
 import (
 	"fmt"
 	"runtime"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/duly-go/duly/dcb"
 )
@@ -22,7 +25,7 @@ func TestSoundStorePasses(t *testing.T) {
 
 func TestStoreWithoutLeasesPasses(t *testing.T) {
 	for _, c := range append(leaseCases(), findCase(t, "AgreesWithModel"), findCase(t, "CloseEndsEveryCall")) {
-		t.Run(c.name, func(t *testing.T) { c.run(t, struct{ dcb.Store }{newMemory()}, caseTimeout) })
+		t.Run(c.name, func(t *testing.T) { c.run(t, []dcb.Store{struct{ dcb.Store }{newMemory()}}, caseTimeout) })
 	}
 }
 
@@ -44,6 +47,30 @@ func TestBrokenStoresFail(t *testing.T) {
 	}
 }
 
+func TestALowerPositionThatCommitsLaterTakesTwoHandlesToFind(t *testing.T) {
+	c := findCase(t, "PositionsBecomeVisibleInOrder")
+	if complaint := complaintOf(t, c, drawsFrom(new(atomic.Int64), time.Millisecond)); complaint != "" {
+		t.Fatalf("one handle keeps its own appends in order, yet: %s", complaint)
+	}
+	sequence := new(atomic.Int64)
+	complaint := complaintOf(t, c, drawsFrom(sequence, time.Millisecond), drawsFrom(sequence, 10*time.Millisecond))
+	if !strings.Contains(complaint, "commits later") {
+		t.Fatalf("with two handles the case said %q", complaint)
+	}
+}
+
+func TestHandlesThatShareNothingFail(t *testing.T) {
+	sound, apart := func(m *memory) dcb.Store { return m }, func(*memory) dcb.Store { return newMemory() }
+	for _, name := range []string{"HandlesShareTheLog", "HandlesShareLeases", "OneRacerWinsBoundary", "OneRacerSpendsKey"} {
+		if complaint := complaintOf(t, findCase(t, name), sound, sound); complaint != "" {
+			t.Errorf("%s fails on a sound store: %s", name, complaint)
+		}
+		if complaintOf(t, findCase(t, name), sound, apart) == "" {
+			t.Errorf("%s passed", name)
+		}
+	}
+}
+
 func findCase(t *testing.T, name string) testCase {
 	t.Helper()
 	for _, group := range groups() {
@@ -58,14 +85,20 @@ func findCase(t *testing.T, name string) testCase {
 }
 
 // complaintOf runs a case in fake time, so that a store which hangs fails at once.
-func complaintOf(t *testing.T, c testCase, wrap func(*memory) dcb.Store) string {
+// Each wrap makes one handle on the same store.
+func complaintOf(t *testing.T, c testCase, wraps ...func(*memory) dcb.Store) string {
 	var witness recorder
 	synctest.Test(t, func(t *testing.T) {
 		witness.TB = t
+		shared := newMemory()
+		var handles []dcb.Store
+		for _, wrap := range wraps {
+			handles = append(handles, wrap(shared))
+		}
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			c.run(&witness, wrap(newMemory()), caseTimeout)
+			c.run(&witness, handles, caseTimeout)
 		}()
 		<-done
 	})
