@@ -85,7 +85,11 @@ func TestAMemberIsRemoved(t *testing.T) {
 	}
 	remote := onConsole(t, consoleOf(t, Build(t, nodes["a"], duly.Config{})))
 	contains(t, remote.shows("  leader", "cluster", "members"), peers["b"])
+	// Only a voter's removal changes the quorum.
+	remote.shows(`"name":"b","address":"`+peers["b"]+`","voter":true`, "cluster", "members", "--json")
 	contains(t, remote.shows("removed b", "cluster", "remove", "b", "--reason", "retired"), "empty folder")
+	Must(t, nodes["b"].Close()) // if b still counted, a would now have no quorum
 	Put(t, nodes["a"], Added{Job: "alone"})
 	Equal(t, "whether b is listed", strings.Contains(remote.ok("cluster", "members"), peers["b"]), false)
+	contains(t, remote.shows("led by a", "cluster", "members"), peers["a"]+"  leader")
 }

@@ -12,6 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/leader"
@@ -140,6 +142,44 @@ func TestLookingAtHoldersNeverDelaysACandidate(t *testing.T) {
 			t.Fatalf("acquiring a free lease took %v", took)
 		}
 	})
+}
+
+// The race above is seldom lost, so this holds each side's locks still.
+func TestObserversAndCandidatesLockDifferentFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := storePath(t)
+		backend, observer := openBackend(t, path), openBackend(t, path)
+		lease := lead(t, backend, "first")
+		succeed(t, lease.Report(t.Context(), []byte("here")))
+		lease.Release()
+
+		// A candidate has the claim and no token yet. An observer that tried the claim would take it for the holder.
+		claim := lockLeaseFile(t, path, "*.lock", (*flock.Flock).TryLock)
+		wantMailer(t, observer, "", 1, "here")
+		succeed(t, claim.Unlock())
+
+		// An observer is suspended in the middle of its look.
+		lockLeaseFile(t, path, "*.held", (*flock.Flock).TryRLock)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Nanosecond) // fake time passes only if the candidate waits
+		defer cancel()
+		_, err := backend.Acquire(ctx, leader.Candidate{Lease: "mailer", Instance: "second"})
+		succeed(t, err)
+		wantMailer(t, observer, "second", 2, "here")
+	})
+}
+
+func lockLeaseFile(t *testing.T, path, pattern string, try func(*flock.Flock) (bool, error)) *flock.Flock {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(path+"-leases", pattern))
+	if len(files) != 1 {
+		t.Fatalf("%s matches %q (%v), want one file", pattern, files, err)
+	}
+	lock := flock.New(files[0])
+	t.Cleanup(func() { succeed(t, lock.Close()) })
+	if locked, err := try(lock); !locked {
+		t.Fatalf("%s cannot be locked (%v)", files[0], err)
+	}
+	return lock
 }
 
 func TestCandidateNeedsItsNames(t *testing.T) {
