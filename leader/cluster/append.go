@@ -23,12 +23,12 @@ func (n *Node) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb
 		return nil, fmt.Errorf("%w: an append of %d bytes with its keys and conditions is over the cluster's limit of %d MiB: split it",
 			dcb.ErrInvalid, len(w.encoded), maxWriteBytes>>20)
 	}
-	bounded, cancel := n.bound(ctx, len(w.encoded))
+	bounded, cancel := n.withTimeout(ctx, len(w.encoded))
 	defer cancel()
 	// A node far behind would get this write inside a copy, and miss its outcome.
-	if !n.isCurrent() || bounded.Err() != nil || n.service.ctx.Err() != nil {
+	if !n.isCurrent() || bounded.Err() != nil || n.serviceTasks.ctx.Err() != nil {
 		if err := n.catchUp(bounded); err != nil {
-			return nil, n.giveUp(ctx, dcb.ErrUnavailable, err)
+			return nil, n.timeoutError(ctx, dcb.ErrUnavailable, err)
 		}
 	}
 	if len(requests) == 0 {
@@ -43,14 +43,14 @@ func (n *Node) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb
 		return w.results, w.err
 	}
 	if n.proposer.abandon(w) {
-		return nil, n.giveUp(ctx, dcb.ErrOutcomeUnknown, errors.New("the cluster has not confirmed it"))
+		return nil, n.timeoutError(ctx, dcb.ErrOutcomeUnknown, errors.New("the cluster has not confirmed it"))
 	}
-	return nil, n.giveUp(ctx, dcb.ErrUnavailable, errors.New("no leader has taken the write"))
+	return nil, n.timeoutError(ctx, dcb.ErrUnavailable, errors.New("no leader has taken the write"))
 }
 
-// takeWrites proposes an entry for a node, which reads the outcome from its own file.
-func (n *Node) takeWrites(ctx context.Context, from raft.ServerID, entry []byte) (nothing, error) {
-	if _, err := n.leadershipFor(ctx, from); err != nil {
+// handleWrite proposes an entry for a node, which reads the outcome from its own file.
+func (n *Node) handleWrite(ctx context.Context, from raft.ServerID, entry []byte) (nothing, error) {
+	if _, err := n.leaderStateFor(ctx, from); err != nil {
 		return nothing{}, err
 	}
 	if from != n.id {
@@ -63,7 +63,7 @@ func (n *Node) takeWrites(ctx context.Context, from raft.ServerID, entry []byte)
 }
 
 func (n *Node) commit(ctx context.Context, entry []byte) error {
-	err := n.crew.await(ctx, func() error { return n.raft.Apply(entry, n.config.Timeout).Error() })
+	err := n.raftTasks.await(ctx, func() error { return n.raft.Apply(entry, n.config.Timeout).Error() })
 	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) || errors.Is(err, raft.ErrEnqueueTimeout) {
 		return refusal{err}
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-func defaults(c *Config, _ *surroundings) {
+func defaults(c *Config, _ *environment) {
 	c.Timeout, c.ElectionTimeout, c.Logger = 0, 0, slog.New(slog.DiscardHandler)
 }
 
@@ -37,7 +37,7 @@ func BenchmarkResume(b *testing.B) {
 				apps, lost := f.deployAll(), f.leader()
 				apps[lost].request("before")
 				apps[lost].awaitEchoed(1)
-				f.awaitPulses(int64(startingTime/f.node(lost).config.pulseInterval()) + 1)
+				f.awaitKeepalives(int64(startingTime/f.node(lost).config.keepaliveInterval()) + 1)
 				wantEqual(b, "the node that runs the automation", f.holder(lost, "Work"), lost)
 
 				began, survivor := time.Now(), apps[f.others(lost)[0]]

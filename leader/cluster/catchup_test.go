@@ -20,7 +20,7 @@ func (f *fleet) load(app *testApp) (stop func() int) {
 	var running sync.WaitGroup
 	count := 0
 	running.Go(func() {
-		for rest(ctx, nil, 30*time.Millisecond) {
+		for sleep(ctx, nil, 30*time.Millisecond) {
 			job := fmt.Sprint("job-", count)
 			if _, err := app.Execute(f.ctx, dcb.Raise(requested{job}), dcb.WithKey(idempotency.NewKey("job", job))); err == nil {
 				count++
@@ -137,7 +137,7 @@ func TestFileBehindItsMarkerIsRestoredFirst(t *testing.T) {
 
 func TestFileThatSomethingElseWroteToIsRefused(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	stored := f.append("c", note("ours"))
 	f.close("c")
 	path := filepath.Join(f.dir("c"), eventsFile)

@@ -19,7 +19,7 @@ import (
 func (f *fleet) await(what string, reached func() bool) {
 	f.Helper()
 	for !reached() {
-		if !rest(f.ctx, nil, 10*time.Millisecond) {
+		if !sleep(f.ctx, nil, 10*time.Millisecond) {
 			for _, name := range f.running() {
 				f.Logf("%+v", f.status(name))
 			}
@@ -146,8 +146,8 @@ func (f *fleet) commonLog() []dcb.Record {
 	return first.Events
 }
 
-// stand returns where the lease will arrive.
-func (f *fleet) stand(name, lease string, spread bool) <-chan leader.Lease {
+// acquireAsync returns where the lease will arrive.
+func (f *fleet) acquireAsync(name, lease string, spread bool) <-chan leader.Lease {
 	granted, n := make(chan leader.Lease, 1), f.node(name)
 	go func() {
 		if l, err := n.Acquire(f.ctx, leader.Candidate{Lease: lease, Instance: name, Spread: spread}); err == nil {
@@ -159,7 +159,7 @@ func (f *fleet) stand(name, lease string, spread bool) <-chan leader.Lease {
 
 func (f *fleet) acquire(name, lease string) leader.Lease {
 	f.Helper()
-	return receive(f, name+" gets lease "+lease, f.stand(name, lease, false))
+	return receive(f, name+" gets lease "+lease, f.acquireAsync(name, lease, false))
 }
 
 func (f *fleet) awaitClaims(name string, count int) {
@@ -170,14 +170,14 @@ func (f *fleet) awaitClaims(name string, count int) {
 	})
 }
 
-// awaitPulses waits until the leader has heard so many more pulses from every running node.
-func (f *fleet) awaitPulses(count int64) {
+// awaitKeepalives waits until the leader has heard so many more pulses from every running node.
+func (f *fleet) awaitKeepalives(count int64) {
 	f.Helper()
 	heard := func(name string) int64 {
-		l := f.node(f.leader()).leadership.Load()
+		l := f.node(f.leader()).leaderState.Load()
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		return l.presence(f.node(name).id).last.Sequence
+		return l.member(f.node(name).id).last.Sequence
 	}
 	targets := map[string]int64{}
 	for _, name := range f.running() {

@@ -18,30 +18,30 @@ const startingTime = time.Second
 type claims struct {
 	node *Node
 
-	mu    sync.Mutex
-	made  int64
-	first time.Time
-	open  []*lease
+	mu      sync.Mutex
+	count   int64
+	firstAt time.Time
+	open    []*lease
 	// validUntil is when the leader may begin to take this node for dead.
-	validUntil time.Time
-	lapse      *time.Timer
+	validUntil  time.Time
+	expiryTimer *time.Timer
 }
 
-func (c *claims) stand(candidate leader.Candidate) *lease {
+func (c *claims) add(candidate leader.Candidate) *lease {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.made++; c.made == 1 {
-		c.first = time.Now()
+	if c.count++; c.count == 1 {
+		c.firstAt = time.Now()
 	}
 	l := &lease{
 		node: c.node, since: time.Now(), granted: make(chan struct{}), lost: make(chan struct{}),
 		claim: claim{
-			ID:    fmt.Sprintf("%s/%d/%d", c.node.id, c.node.run, c.made),
+			ID:    fmt.Sprintf("%s/%d/%d", c.node.id, c.node.run, c.count),
 			Lease: candidate.Lease, Instance: candidate.Instance, Spread: candidate.Spread,
 		},
 	}
 	c.open = append(c.open, l)
-	c.node.pulses.notify()
+	c.node.keepaliveWakeup.notify()
 	return l
 }
 
@@ -53,27 +53,27 @@ func (c *claims) list() (listed []claim, starting bool) {
 		listed[i] = l.claim
 		listed[i].Waited = time.Since(l.since)
 	}
-	return listed, time.Since(c.first) < startingTime
+	return listed, time.Since(c.firstAt) < startingTime
 }
 
 // extend lets this node hold leases until the given time.
 func (c *claims) extend(until time.Time) {
 	c.mu.Lock()
 	c.validUntil = until
-	if c.lapse == nil {
-		c.lapse = time.AfterFunc(time.Until(until), c.review)
+	if c.expiryTimer == nil {
+		c.expiryTimer = time.AfterFunc(time.Until(until), c.reconcile)
 	} else {
-		c.lapse.Reset(time.Until(until))
+		c.expiryTimer.Reset(time.Until(until))
 	}
 	c.mu.Unlock()
-	c.review()
+	c.reconcile()
 }
 
-// forfeit ends the leases that are held. Candidates go on standing.
-func (c *claims) forfeit() { c.extend(time.Time{}) }
+// dropHeld ends the leases that are held. Candidates go on standing.
+func (c *claims) dropHeld() { c.extend(time.Time{}) }
 
-// review starts and ends leases to match the file and the clock.
-func (c *claims) review() {
+// reconcile starts and ends leases to match the file and the clock.
+func (c *claims) reconcile() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	holdings, valid := c.node.machine.leases(), time.Now().Before(c.validUntil)
@@ -101,8 +101,8 @@ func (c *claims) withdrawAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.end(func(*lease) bool { return true })
-	if c.lapse != nil {
-		c.lapse.Stop()
+	if c.expiryTimer != nil {
+		c.expiryTimer.Stop()
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *claims) end(over func(*lease) bool) {
 			return false
 		}
 		close(l.lost)
-		c.node.pulses.notify()
+		c.node.keepaliveWakeup.notify()
 		return true
 	})
 }

@@ -14,8 +14,8 @@ const (
 	spareEntries = 16
 )
 
-func (n *Node) compact(ctx context.Context, entries uint64) {
-	for rest(ctx, nil, n.config.ElectionTimeout) {
+func (n *Node) compactLoop(ctx context.Context, entries uint64) {
+	for sleep(ctx, nil, n.config.ElectionTimeout) {
 		marked, applied := n.folder.marker().Index, n.raft.AppliedIndex()
 		due := applied >= marked+entries || applied > marked && n.machine.unmarkedBytes.Load() >= compactBytes
 		// Cutting under a follower that has just fetched a copy would send it for another.
@@ -24,7 +24,7 @@ func (n *Node) compact(ctx context.Context, entries uint64) {
 		}
 		settings := n.raft.ReloadableConfig()
 		settings.TrailingLogs = max(n.raft.LastIndex(), marked) - marked + spareEntries
-		err := n.crew.await(ctx, func() error { return errors.Join(n.raft.ReloadConfig(settings), n.raft.Snapshot().Error()) })
+		err := n.raftTasks.await(ctx, func() error { return errors.Join(n.raft.ReloadConfig(settings), n.raft.Snapshot().Error()) })
 		if err != nil {
 			n.config.Logger.Debug("the raft log is not compacted yet", "error", err)
 		}

@@ -57,9 +57,9 @@ func isClosed(event <-chan struct{}) bool {
 	}
 }
 
-// rest waits for wake, which may be nil, but no longer than limit. It returns
+// sleep waits for wake, which may be nil, but no longer than limit. It returns
 // false if ctx has ended.
-func rest(ctx context.Context, wake <-chan struct{}, limit time.Duration) bool {
+func sleep(ctx context.Context, wake <-chan struct{}, limit time.Duration) bool {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {
@@ -70,22 +70,22 @@ func rest(ctx context.Context, wake <-chan struct{}, limit time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// A crew is goroutines that stop together.
-type crew struct {
+// A taskGroup is goroutines that stop together.
+type taskGroup struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	mu      sync.Mutex
 	running sync.WaitGroup
 }
 
-func newCrew() *crew {
-	c := &crew{}
+func newTaskGroup() *taskGroup {
+	c := &taskGroup{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
-// enlist makes stop wait for a call of running.Done. It returns false after stop.
-func (c *crew) enlist() bool {
+// add makes stop wait for a call of running.Done. It returns false after stop.
+func (c *taskGroup) add() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
@@ -96,8 +96,8 @@ func (c *crew) enlist() bool {
 }
 
 // spawn returns false, and runs nothing, after stop.
-func (c *crew) spawn(work func()) bool {
-	if !c.enlist() {
+func (c *taskGroup) spawn(work func()) bool {
+	if !c.add() {
 		return false
 	}
 	go func() {
@@ -108,7 +108,7 @@ func (c *crew) spawn(work func()) bool {
 }
 
 // await waits for work that ignores contexts, as raft's futures do, until ctx ends.
-func (c *crew) await(ctx context.Context, work func() error) error {
+func (c *taskGroup) await(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	if !c.spawn(func() { done <- work() }) {
 		return dcb.ErrClosed
@@ -121,7 +121,7 @@ func (c *crew) await(ctx context.Context, work func() error) error {
 	}
 }
 
-func (c *crew) stop() {
+func (c *taskGroup) stop() {
 	c.mu.Lock()
 	c.cancel()
 	c.mu.Unlock()

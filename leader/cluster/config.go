@@ -117,18 +117,20 @@ func (c Config) permit(address string) error {
 
 func (c Config) peerNames() []string { return slices.Sorted(maps.Keys(c.Peers)) }
 
-// pulseInterval is how often a node tells the leader that it lives.
-func (c Config) pulseInterval() time.Duration { return min(c.ElectionTimeout/3, 100*time.Millisecond) }
+// keepaliveInterval is how often a node tells the leader that it lives.
+func (c Config) keepaliveInterval() time.Duration {
+	return min(c.ElectionTimeout/3, 100*time.Millisecond)
+}
 
 // expiry is how long the leader waits for a silent node.
 func (c Config) expiry() time.Duration { return 5 * c.ElectionTimeout }
 
-// hold is how long a node keeps its leases without a leader's answer: long
+// holdTime is how long a node keeps its leases without a leader's answer: long
 // enough for an election, and ending before their expiry.
-func (c Config) hold() time.Duration { return c.expiry() - c.ElectionTimeout/2 }
+func (c Config) holdTime() time.Duration { return c.expiry() - c.ElectionTimeout/2 }
 
-// allowance is the extra time for moving and storing so many bytes.
-func allowance(bytes int) time.Duration { return time.Duration(bytes) * time.Second / (256 << 10) }
+// transferTime is the extra time for moving and storing so many bytes.
+func transferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / (256 << 10) }
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$`)
 

@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// sendCopy answers with a copy of the file, which must have applied index.
-func (n *Node) sendCopy(ctx context.Context, _ raft.ServerID, index uint64, w http.ResponseWriter) error {
+// handleCopy answers with a copy of the file, which must have applied index.
+func (n *Node) handleCopy(ctx context.Context, _ raft.ServerID, index uint64, w http.ResponseWriter) error {
 	if applied := n.machine.applied(); applied < index {
 		return refuse("its file is at entry %d, not yet at %d", applied, index)
 	}
@@ -43,7 +43,7 @@ func (n *Node) fetchCopy(ctx context.Context, from raft.Server, index uint64) er
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if earlier := n.fetching.Swap(&cancel); earlier != nil {
+	if earlier := n.cancelFetch.Swap(&cancel); earlier != nil {
 		(*earlier)()
 	}
 	err := n.withScratchFile(func(file *os.File) error {
@@ -67,9 +67,9 @@ func (n *Node) fetchCopy(ctx context.Context, from raft.Server, index uint64) er
 	return nil
 }
 
-// mend restores a file that is behind its marker, having been deleted or put
+// restoreFromPeers restores a file that is behind its marker, having been deleted or put
 // back from a backup, from the first of the nodes that can help.
-func (n *Node) mend(ctx context.Context, nodes []raft.Server) error {
+func (n *Node) restoreFromPeers(ctx context.Context, nodes []raft.Server) error {
 	marked := n.folder.marker().Index
 	failures := []error{errors.New("it is older than the raft log, and no other node has given a copy yet")}
 	for _, node := range nodes {

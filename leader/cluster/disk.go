@@ -14,8 +14,8 @@ type disk struct {
 	ctx    context.Context
 	file   string
 	logger *slog.Logger
-	// patience is how long a small write may take.
-	patience time.Duration
+	// timeout is how long a small write may take.
+	timeout time.Duration
 
 	mu     sync.Mutex
 	writes map[*diskWrite]struct{}
@@ -27,12 +27,12 @@ type diskWrite struct {
 }
 
 func newDisk(ctx context.Context, config Config, file string) *disk {
-	return &disk{ctx: ctx, file: file, logger: config.Logger, patience: 2 * config.expiry(), writes: map[*diskWrite]struct{}{}}
+	return &disk{ctx: ctx, file: file, logger: config.Logger, timeout: 2 * config.expiry(), writes: map[*diskWrite]struct{}{}}
 }
 
 // write repeats try until it works. It fails only when the node closes.
 func (d *disk) write(size int, try func() error) error {
-	w := &diskWrite{overdue: time.Now().Add(d.patience + allowance(size))}
+	w := &diskWrite{overdue: time.Now().Add(d.timeout + transferTime(size))}
 	d.mu.Lock()
 	d.writes[w] = struct{}{}
 	d.mu.Unlock()
@@ -52,7 +52,7 @@ func (d *disk) write(size int, try func() error) error {
 		d.mu.Lock()
 		w.failure = err
 		d.mu.Unlock()
-		if !rest(d.ctx, nil, pause) {
+		if !sleep(d.ctx, nil, pause) {
 			return err
 		}
 	}

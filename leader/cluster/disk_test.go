@@ -28,7 +28,7 @@ type faultyLog struct {
 	node  string
 }
 
-func (d *logDisks) option(c *Config, s *surroundings) {
+func (d *logDisks) option(c *Config, s *environment) {
 	node := c.Node
 	s.wrapLog = func(log raft.LogStore) raft.LogStore { return faultyLog{log, d, node} }
 }
@@ -117,7 +117,7 @@ func TestLeaderWithBadDiskStepsDownAndRecovers(t *testing.T) {
 
 func TestNodePausesAtAnEntryOfANewerFormat(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	newer := encodeEntry(eventlog.WriteID{}, nil, nil)
 	newer[0]++
 	_, err := askLeader(f.ctx, f.node("b"), writeRoute, nil, newer, 0)

@@ -25,7 +25,7 @@ func TestPausedHolderIsFencedWhenItResumes(t *testing.T) {
 			close(entered)
 			<-ctx.Done()
 			close(cancelled)
-			rest(f.ctx, resume, hang)
+			sleep(f.ctx, resume, hangTimeout)
 			late <- finish(context.WithoutCancel(ctx))
 		})
 		return errors.New("only the first call matters")
@@ -70,13 +70,13 @@ func TestHalfStartedSuccessorSaysSoAndRetries(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
 	old := f.leader()
-	heir, watcher := f.others(old)[0], f.others(old)[1]
+	target, watcher := f.others(old)[0], f.others(old)[1]
 	first := f.deploy(old, deployment{})
 	first.request("one")
 	first.awaitEchoed(1)
 
-	backend := &unreadableBookmarks{Node: f.node(heir)}
-	f.deploy(heir, deployment{backend: backend})
+	backend := &unreadableBookmarks{Node: f.node(target)}
+	f.deploy(target, deployment{backend: backend})
 	observer := f.deploy(watcher, deployment{holdNoLeases: true})
 	f.kill(old)
 	first.abort()
@@ -87,7 +87,7 @@ func TestHalfStartedSuccessorSaysSoAndRetries(t *testing.T) {
 		statuses, err := observer.Statuses(f.ctx)
 		f.must(err)
 		return slices.ContainsFunc(statuses, func(s ops.Status) bool {
-			return s.Name == "Echo" && s.Holder == heir && s.State == ops.StateFailing &&
+			return s.Name == "Echo" && s.Holder == target && s.State == ops.StateFailing &&
 				s.LastFailure != nil && strings.Contains(s.LastFailure.Error, "unreadable")
 		})
 	})
@@ -133,16 +133,16 @@ func TestReturningHolderResumesFromTheStoredBookmark(t *testing.T) {
 // The fleet is steady, so an election or an expiry would outlast the test's patience.
 func TestGracefulStopHandsOverWithoutATimeout(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	held := f.acquire("a", "lease")
-	next := f.stand("b", "lease", false)
+	next := f.acquireAsync("b", "lease", false)
 	f.awaitClaims("b", 1)
-	f.awaitPulses(2)
+	f.awaitKeepalives(2)
 	term := f.status("a").Term
 
 	f.close("a")
 	receive(f, "the closed node's lease ends", held.Lost())
-	if f.node("b").reign.Load().leader.ID == "" && f.node("c").reign.Load().leader.ID == "" {
+	if f.node("b").leaderView.Load().leader.ID == "" && f.node("c").leaderView.Load().leader.ID == "" {
 		t.Fatal("Close returned before another node led")
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, f.node("b").config.ElectionTimeout)
@@ -158,7 +158,7 @@ func TestGracefulStopHandsOverWithoutATimeout(t *testing.T) {
 
 func TestHandedOverProcessorStaysWhereItWent(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	a := f.deploy("a", deployment{})
 	a.request("first")
 	a.awaitEchoed(1)
@@ -168,7 +168,7 @@ func TestHandedOverProcessorStaysWhereItWent(t *testing.T) {
 	f.must(a.Instruct(f.ctx, ops.Instruction{Action: ops.HandOver, Processor: "Work", By: "operator"}))
 	f.await("the lease has moved", func() bool { return f.holder("a", "Work") == "b" })
 	f.awaitClaims("a", 2)
-	f.awaitPulses(5)
+	f.awaitKeepalives(5)
 	wantEqual(t, "the leases", f.status("c").Leases, []ops.ClusterLease{
 		{Name: "Echo", Node: "a", Instance: "a", Token: 1},
 		{Name: "Work", Node: "b", Instance: "b", Token: 2},
@@ -177,7 +177,7 @@ func TestHandedOverProcessorStaysWhereItWent(t *testing.T) {
 
 func TestIdleClusterWritesNothing(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	apps := f.deployAll()
 	apps["b"].request("job")
 	apps["b"].awaitEchoed(1)
@@ -185,14 +185,14 @@ func TestIdleClusterWritesNothing(t *testing.T) {
 	var last uint64
 	f.await("the log comes to rest", func() bool {
 		last = f.node("a").raft.LastIndex()
-		f.awaitPulses(15)
+		f.awaitKeepalives(15)
 		return f.node("a").raft.LastIndex() == last
 	})
 	for name, app := range apps {
 		f.head(name)
 		_, err := app.Statuses(f.ctx)
 		f.must(err)
-		f.awaitPulses(5)
+		f.awaitKeepalives(5)
 	}
 	wantEqual(t, "the last index", f.node("a").raft.LastIndex(), last)
 }

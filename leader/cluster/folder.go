@@ -63,9 +63,9 @@ type folder struct {
 	dir    string
 	disk   *disk
 
-	changing sync.Mutex
-	self     atomic.Pointer[identity]
-	newest   atomic.Pointer[raft.SnapshotMeta]
+	changeMu     sync.Mutex
+	self         atomic.Pointer[identity]
+	newestMarker atomic.Pointer[raft.SnapshotMeta]
 }
 
 // hasNode reports whether dir is a node's folder, as against a place for a new one.
@@ -117,7 +117,7 @@ func openFolder(ctx context.Context, config Config) (*folder, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	f := &folder{BoltStore: store, log: store, dir: config.Dir, disk: newDisk(ctx, config, path)}
-	err = errors.Join(loadKey(f, identityKey, &f.self), loadKey(f, markerKey, &f.newest))
+	err = errors.Join(loadKey(f, identityKey, &f.self), loadKey(f, markerKey, &f.newestMarker))
 	if err == nil && f.identity().ID == "" {
 		err = checkNoEvents(f.dir)
 	}
@@ -152,7 +152,7 @@ func storeKey[T any](f *folder, key string, into *atomic.Pointer[T], value T) er
 }
 
 func (f *folder) identity() identity        { return *f.self.Load() }
-func (f *folder) marker() raft.SnapshotMeta { return *f.newest.Load() }
+func (f *folder) marker() raft.SnapshotMeta { return *f.newestMarker.Load() }
 func (f *folder) eventsPath() string        { return filepath.Join(f.dir, eventsFile) }
 
 func (f *folder) raftPath() string { return filepath.Join(f.dir, raftFile) }
@@ -170,16 +170,16 @@ func (f *folder) openEvents(ctx context.Context) (*eventlog.Log, eventlog.Replic
 	return file, state, nil
 }
 
-func (f *folder) become(self identity) error { return storeKey(f, identityKey, &f.self, self) }
+func (f *folder) setIdentity(self identity) error { return storeKey(f, identityKey, &f.self, self) }
 
-// adopt makes cluster this node's own for good, unless it has another.
-func (f *folder) adopt(cluster string) error {
+// adoptCluster makes cluster this node's own for good, unless it has another.
+func (f *folder) adoptCluster(cluster string) error {
 	if f.identity().Cluster == "" && cluster != "" {
-		f.changing.Lock()
-		defer f.changing.Unlock()
+		f.changeMu.Lock()
+		defer f.changeMu.Unlock()
 		if self := f.identity(); self.Cluster == "" {
 			self.Cluster = cluster
-			return f.become(self)
+			return f.setIdentity(self)
 		}
 	}
 	if own := f.identity().Cluster; own != cluster || own == "" {
@@ -189,10 +189,10 @@ func (f *folder) adopt(cluster string) error {
 }
 
 func (f *folder) mark(marker raft.SnapshotMeta) error {
-	f.changing.Lock()
-	defer f.changing.Unlock()
+	f.changeMu.Lock()
+	defer f.changeMu.Unlock()
 	if marker.Index < f.marker().Index {
 		return nil
 	}
-	return storeKey(f, markerKey, &f.newest, marker)
+	return storeKey(f, markerKey, &f.newestMarker, marker)
 }

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 )
 
-// hang only turns a hang into a failure; no test measures speed.
-const hang = 2 * time.Minute
+// hangTimeout only turns a hang into a failure; no test measures speed.
+const hangTimeout = 2 * time.Minute
 
 // A fleet is the nodes of one test.
 type fleet struct {
@@ -31,25 +31,25 @@ type fleet struct {
 	nodes map[string]*Node
 }
 
-type option func(*Config, *surroundings)
+type option func(*Config, *environment)
 
-// steady is for tests that a busy machine must not give an election or a lost
+// manualElections is for tests that a busy machine must not give an election or a lost
 // lease. Node a leads until the test says otherwise.
-func steady(c *Config, _ *surroundings) { c.ElectionTimeout = 20 * time.Second }
+func manualElections(c *Config, _ *environment) { c.ElectionTimeout = 20 * time.Second }
 
 func timeout(limit time.Duration) option {
-	return func(c *Config, _ *surroundings) { c.Timeout = limit }
+	return func(c *Config, _ *environment) { c.Timeout = limit }
 }
 
 func compactAfter(entries uint64) option {
-	return func(_ *Config, s *surroundings) { s.compactEntries = entries }
+	return func(_ *Config, s *environment) { s.compactEntries = entries }
 }
 
-func noBootstrap(c *Config, _ *surroundings) { c.Bootstrap = false }
+func noBootstrap(c *Config, _ *environment) { c.Bootstrap = false }
 
 // newFleet starts none of its nodes, which are a, b and c.
 func newFleet(t testing.TB, options ...option) *fleet {
-	ctx, cancel := context.WithTimeout(context.Background(), hang)
+	ctx, cancel := context.WithTimeout(context.Background(), hangTimeout)
 	f := &fleet{
 		TB: t, ctx: ctx, network: newNetwork(), root: t.TempDir(), options: options, nodes: map[string]*Node{},
 		peers: map[string]string{"a": "127.0.0.1:7001", "b": "127.0.0.1:7002", "c": "127.0.0.1:7003"},
@@ -62,7 +62,7 @@ func newFleet(t testing.TB, options ...option) *fleet {
 			stopping.Go(func() { f.kill(name) })
 		}
 		stopping.Wait()
-		f.network.crew.stop()
+		f.network.tasks.stop()
 	})
 	return f
 }
@@ -83,14 +83,14 @@ func (f *fleet) startAll() *fleet {
 		f.start(name)
 	}
 	if f.node("a").config.ElectionTimeout > time.Second {
-		f.inaugurate()
+		f.electFirstLeader()
 	}
 	f.awaitVoters(3)
 	return f
 }
 
-// inaugurate holds the first election of a steady fleet.
-func (f *fleet) inaugurate() {
+// electFirstLeader holds the first election of a steady fleet.
+func (f *fleet) electFirstLeader() {
 	f.Helper()
 	f.await("the cluster is founded", func() bool {
 		return !slices.ContainsFunc(f.names(), func(name string) bool { return f.node(name).raft.LastIndex() == 0 })
@@ -106,24 +106,24 @@ func TestMain(m *testing.M) {
 
 func (f *fleet) names() []string { return slices.Sorted(maps.Keys(f.peers)) }
 
-func (f *fleet) settings(name string, options ...option) (Config, surroundings) {
+func (f *fleet) settings(name string, options ...option) (Config, environment) {
 	config := Config{
 		Node: name, Peers: maps.Clone(f.peers), Dir: f.dir(name), Bootstrap: true,
-		Timeout: hang, ElectionTimeout: 600 * time.Millisecond,
+		Timeout: hangTimeout, ElectionTimeout: 600 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(f.Output(), nil)),
 	}
-	world := f.network.surroundings(name)
+	env := f.network.environment(name)
 	for _, apply := range slices.Concat(f.options, options) {
-		apply(&config, &world)
+		apply(&config, &env)
 	}
-	return config, world
+	return config, env
 }
 
 func (f *fleet) dir(name string) string { return filepath.Join(f.root, name) }
 
 func (f *fleet) open(name string, options ...option) (*Node, error) {
-	config, world := f.settings(name, options...)
-	return open(f.ctx, config, world)
+	config, env := f.settings(name, options...)
+	return open(f.ctx, config, env)
 }
 
 func (f *fleet) start(name string, options ...option) *Node {
@@ -163,7 +163,7 @@ func (f *fleet) close(name string) {
 // kill stops a node with no word to its peers.
 func (f *fleet) kill(name string) {
 	n := f.forget(name)
-	n.crew.cancel()
+	n.raftTasks.cancel()
 	if err := n.stop(); err != nil {
 		f.Errorf("stop %s: %v", name, err)
 	}

@@ -26,14 +26,14 @@ func (n *Node) Acquire(ctx context.Context, candidate leader.Candidate) (leader.
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	l := n.claims.stand(candidate)
+	l := n.claims.add(candidate)
 	select {
 	case <-l.granted:
 		return l, nil
 	case <-ctx.Done():
 		l.Release()
 		return nil, ctx.Err()
-	case <-n.service.ctx.Done():
+	case <-n.serviceTasks.ctx.Done():
 		l.Release()
 		return nil, dcb.ErrClosed
 	}
@@ -50,7 +50,7 @@ func checkCandidate(candidate leader.Candidate) error {
 // Holders describes the leases as this node's file has them, each with the
 // newest report that has come its way. It needs no quorum.
 func (n *Node) Holders(context.Context) ([]leader.Holder, error) {
-	if n.service.ctx.Err() != nil {
+	if n.serviceTasks.ctx.Err() != nil {
 		return nil, dcb.ErrClosed
 	}
 	var holders []leader.Holder
@@ -82,7 +82,7 @@ type lease struct {
 	since         time.Time
 	granted, lost chan struct{}
 	fence         dcb.Fence
-	reported      atomic.Int64
+	reportCount   atomic.Int64
 }
 
 func (l *lease) Fence() dcb.Fence      { return l.fence }
@@ -96,6 +96,6 @@ func (l *lease) Report(_ context.Context, report []byte) error {
 	if isClosed(l.lost) {
 		return fmt.Errorf("%w: lease %.80q was released or lost", dcb.ErrFenced, l.fence.Lease)
 	}
-	l.node.reports.put(l.fence.Lease, reportVersion{l.fence.Token, l.reported.Add(1)}, bytes.Clone(report))
+	l.node.reports.put(l.fence.Lease, reportVersion{l.fence.Token, l.reportCount.Add(1)}, bytes.Clone(report))
 	return nil
 }

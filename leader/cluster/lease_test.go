@@ -13,13 +13,13 @@ import (
 
 func TestFreeLeaseGoesToTheLeaderAndOutlastsItsLead(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	held := f.acquire("b", "lease")
-	longestWaiting := f.stand("c", "lease", false)
+	longestWaiting := f.acquireAsync("c", "lease", false)
 	f.awaitClaims("c", 1)
-	leaders := f.stand("a", "lease", false)
+	leaders := f.acquireAsync("a", "lease", false)
 	f.awaitClaims("a", 1)
-	f.awaitPulses(3)
+	f.awaitKeepalives(3)
 	if isClosed(held.Lost()) {
 		t.Fatal("the lease was taken from a live holder")
 	}
@@ -28,7 +28,7 @@ func TestFreeLeaseGoesToTheLeaderAndOutlastsItsLead(t *testing.T) {
 	held = receive(f, "the leader gets the lease", leaders)
 	f.commonLog()
 	f.elect("c")
-	f.awaitPulses(5)
+	f.awaitKeepalives(5)
 	if isClosed(held.Lost()) || len(longestWaiting) > 0 {
 		t.Fatal("the lease followed the lead, and interrupted its holder")
 	}
@@ -36,15 +36,15 @@ func TestFreeLeaseGoesToTheLeaderAndOutlastsItsLead(t *testing.T) {
 
 func TestSpreadLeasesAreSharedEvenly(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, steady)
+	f := newFleet(t, manualElections)
 	for _, name := range f.names() {
 		f.start(name)
 		for partition := range 6 {
-			f.stand(name, fmt.Sprint("partition-", partition), true)
+			f.acquireAsync(name, fmt.Sprint("partition-", partition), true)
 		}
 		f.awaitClaims(name, 6)
 	}
-	f.inaugurate()
+	f.electFirstLeader()
 	shares := func() map[string]int {
 		held := map[string]int{}
 		f.await("every partition runs", func() bool {
@@ -70,7 +70,7 @@ func TestHolderThatIsCutOffLosesItsLease(t *testing.T) {
 	f := startFleet(t)
 	holder := f.follower()
 	held := f.acquire(holder, "lease")
-	next := f.stand(f.others(holder)[0], "lease", false)
+	next := f.acquireAsync(f.others(holder)[0], "lease", false)
 	f.isolate(holder)
 	receive(f, "the holder gives up", held.Lost())
 	if taken := receive(f, "the lease moves", next); taken.Fence().Token <= held.Fence().Token {
@@ -81,7 +81,7 @@ func TestHolderThatIsCutOffLosesItsLease(t *testing.T) {
 
 func TestReportsReachEveryNodeOutsideTheLog(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	// Together they are more than one message carries.
 	var leases []leader.Lease
 	var want []leader.Holder
@@ -115,7 +115,7 @@ func TestReportsReachEveryNodeOutsideTheLog(t *testing.T) {
 
 func TestRestartedNodeDoesNotKeepItsOldLease(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	f.acquire("b", "lease")
 	f.kill("b")
 	f.start("b")

@@ -92,7 +92,7 @@ type history struct {
 
 func (h *history) client(ctx context.Context, f *fleet, node string, patience time.Duration, random *rand.Rand) {
 	var seen dcb.Position
-	for pause := time.Duration(0); rest(ctx, nil, pause); pause = time.Duration(random.IntN(40)) * time.Millisecond {
+	for pause := time.Duration(0); sleep(ctx, nil, pause); pause = time.Duration(random.IntN(40)) * time.Millisecond {
 		n := f.node(node)
 		if n == nil {
 			continue
@@ -167,7 +167,7 @@ func (h *history) check(t *testing.T, log []dcb.Record) {
 			return want == output.(verdict), next
 		},
 	}
-	wantEqual(t, "linearizability", porcupine.CheckOperationsTimeout(model, operations, hang), porcupine.Ok)
+	wantEqual(t, "linearizability", porcupine.CheckOperationsTimeout(model, operations, hangTimeout), porcupine.Ok)
 }
 
 // Each fault leaves some clients able to go on, and returns its repair, if the
@@ -206,7 +206,7 @@ func TestAppendsAndHeadsAreLinearizableUnderFaults(t *testing.T) {
 			defer clients.Wait()
 			defer stop()
 			for _, node := range f.names() {
-				for _, patience := range []time.Duration{300 * time.Millisecond, 2 * time.Second, hang} {
+				for _, patience := range []time.Duration{300 * time.Millisecond, 2 * time.Second, hangTimeout} {
 					own := rand.New(rand.NewPCG(seed, random.Uint64()))
 					clients.Go(func() { h.client(ctx, f, node, patience, own) })
 				}

@@ -8,12 +8,12 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// markers is raft's snapshot store. The SQLite file already holds, durably, all
+// markerStore is raft's snapshot store. The SQLite file already holds, durably, all
 // that was applied, so a snapshot only marks the index up to which it does. A
 // follower that needs the content fetches a copy of the file; see fetchCopy.
-type markers struct{ folder *folder }
+type markerStore struct{ folder *folder }
 
-func (m markers) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
+func (m markerStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
 	return &markerSink{Writer: io.Discard, folder: m.folder, marker: raft.SnapshotMeta{
 		Version:            version,
 		ID:                 strconv.FormatUint(index, 10),
@@ -24,7 +24,7 @@ func (m markers) Create(version raft.SnapshotVersion, index, term uint64, member
 	}}, nil
 }
 
-func (m markers) List() ([]*raft.SnapshotMeta, error) {
+func (m markerStore) List() ([]*raft.SnapshotMeta, error) {
 	if marker := m.folder.marker(); marker.Index > 0 {
 		return []*raft.SnapshotMeta{&marker}, nil
 	}
@@ -32,7 +32,7 @@ func (m markers) List() ([]*raft.SnapshotMeta, error) {
 }
 
 // Open gives the newest marker, which serves wherever an older one would.
-func (m markers) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+func (m markerStore) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	marker := m.folder.marker()
 	return &marker, io.NopCloser(strings.NewReader("")), nil
 }

@@ -15,15 +15,15 @@ type joinRequest struct {
 	Peers   []string
 }
 
-// join admits a node without a vote, in place of any member of its name.
-func (n *Node) join(ctx context.Context, from raft.ServerID, request joinRequest) (nothing, error) {
-	if _, err := n.ownLeadership(ctx); err != nil {
+// handleJoin admits a node without a vote, in place of any member of its name.
+func (n *Node) handleJoin(ctx context.Context, from raft.ServerID, request joinRequest) (nothing, error) {
+	if _, err := n.awaitLeaderState(ctx); err != nil {
 		return nothing{}, err
 	}
-	n.reshaping.Lock()
-	defer n.reshaping.Unlock()
-	namesake, replaces := named(n.members(), nameOf(from))
-	if namesake.ID == from {
+	n.membershipMu.Lock()
+	defer n.membershipMu.Unlock()
+	sameName, replaces := named(n.members(), nameOf(from))
+	if sameName.ID == from {
 		return nothing{}, nil
 	}
 	if own := n.folder.identity().Cluster; request.Cluster != "" && request.Cluster != own {
@@ -33,14 +33,14 @@ func (n *Node) join(ctx context.Context, from raft.ServerID, request joinRequest
 		return nothing{}, err
 	}
 	if replaces {
-		if n.responds(ctx, namesake) {
-			return nothing{}, namesakeError(namesake)
+		if n.responds(ctx, sameName) {
+			return nothing{}, duplicateNameError(sameName)
 		}
-		if err := n.reshape(ctx, "removed a member for its replacement", namesake.ID, n.raft.RemoveServer); err != nil {
+		if err := n.changeMembership(ctx, "removed a member for its replacement", sameName.ID, n.raft.RemoveServer); err != nil {
 			return nothing{}, err
 		}
 	}
-	return nothing{}, n.reshape(ctx, "added a member", from, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+	return nothing{}, n.changeMembership(ctx, "added a member", from, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
 		return n.raft.AddNonvoter(id, request.Address, previous, timeout)
 	})
 }
@@ -53,23 +53,23 @@ func (n *Node) responds(ctx context.Context, member raft.Server) bool {
 }
 
 // promote gives a vote to the members that have caught up.
-func (l *leadership) promote(ctx context.Context) {
+func (l *leaderState) promote(ctx context.Context) {
 	n := l.node
-	if !n.reshaping.TryLock() {
+	if !n.membershipMu.TryLock() {
 		return
 	}
-	defer n.reshaping.Unlock()
+	defer n.membershipMu.Unlock()
 	for _, member := range n.members() {
-		if member.Suffrage != raft.Voter && l.isFit(member.ID) {
-			_ = n.reshape(ctx, "gave a member its vote", member.ID, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+		if member.Suffrage != raft.Voter && l.isHealthy(member.ID) {
+			_ = n.changeMembership(ctx, "gave a member its vote", member.ID, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
 				return n.raft.AddVoter(id, member.Address, previous, timeout)
 			})
 		}
 	}
 }
 
-func (n *Node) reshape(ctx context.Context, done string, id raft.ServerID, change func(raft.ServerID, uint64, time.Duration) raft.IndexFuture) error {
-	err := n.crew.await(ctx, func() error { return change(id, 0, n.config.Timeout).Error() })
+func (n *Node) changeMembership(ctx context.Context, done string, id raft.ServerID, change func(raft.ServerID, uint64, time.Duration) raft.IndexFuture) error {
+	err := n.raftTasks.await(ctx, func() error { return change(id, 0, n.config.Timeout).Error() })
 	if err == nil {
 		n.config.Logger.Info(done, "member", nameOf(id))
 	}
@@ -82,10 +82,10 @@ func (n *Node) reshape(ctx context.Context, done string, id raft.ServerID, chang
 //
 // To replace a node there is no need for it: start an empty one of the same name.
 func (n *Node) RemoveMember(ctx context.Context, name string) error {
-	bounded, cancel := n.bound(ctx, 0)
+	bounded, cancel := n.withTimeout(ctx, 0)
 	defer cancel()
 	if err := n.catchUp(bounded); err != nil {
-		return n.giveUp(ctx, dcb.ErrUnavailable, err)
+		return n.timeoutError(ctx, dcb.ErrUnavailable, err)
 	}
 	member, found := named(n.members(), name)
 	if !found {
@@ -96,13 +96,13 @@ func (n *Node) RemoveMember(ctx context.Context, name string) error {
 		return fmt.Errorf("%w: the cluster has no member %.80q: its members are %q", dcb.ErrInvalid, name, names)
 	}
 	var objection string
-	err := n.persist(bounded, func() (err error) {
-		objection, err = askLeader(bounded, n, evictRoute, n.evict, member.ID, 0)
+	err := n.retry(bounded, func() (err error) {
+		objection, err = askLeader(bounded, n, removeRoute, n.handleRemove, member.ID, 0)
 		return err
 	})
 	switch {
 	case err != nil:
-		return n.giveUp(ctx, dcb.ErrOutcomeUnknown, err)
+		return n.timeoutError(ctx, dcb.ErrOutcomeUnknown, err)
 	case objection != "":
 		return dcb.Reject("cannot remove node %s: %s", name, objection)
 	case member.ID != n.id:
@@ -111,14 +111,14 @@ func (n *Node) RemoveMember(ctx context.Context, name string) error {
 	return nil
 }
 
-// evict returns its objection, if it has one.
-func (n *Node) evict(ctx context.Context, _, id raft.ServerID) (string, error) {
-	l, err := n.ownLeadership(ctx)
+// handleRemove returns its objection, if it has one.
+func (n *Node) handleRemove(ctx context.Context, _, id raft.ServerID) (string, error) {
+	l, err := n.awaitLeaderState(ctx)
 	if err != nil {
 		return "", err
 	}
-	n.reshaping.Lock()
-	defer n.reshaping.Unlock()
+	n.membershipMu.Lock()
+	defer n.membershipMu.Unlock()
 	member, found := n.member(id)
 	if !found {
 		return "", nil
@@ -141,8 +141,8 @@ func (n *Node) evict(ctx context.Context, _, id raft.ServerID) (string, error) {
 		return fmt.Sprintf("only %d of the %d other voters are up, which is no quorum: start the others, or remove them first", up, remaining), nil
 	case id == n.id:
 		// The caller asks again, and the next leader removes this node.
-		n.abdicate(ctx)
+		n.transferLeadership(ctx)
 		return "", errNotLeader
 	}
-	return "", n.reshape(ctx, "removed a member", id, n.raft.RemoveServer)
+	return "", n.changeMembership(ctx, "removed a member", id, n.raft.RemoveServer)
 }

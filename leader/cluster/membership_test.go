@@ -25,7 +25,7 @@ func TestFoundingNeedsBootstrapAndEveryPeer(t *testing.T) {
 	}
 	f.awaitProblem("a", "start one node with its bootstrap option")
 
-	bootstrap := func(c *Config, _ *surroundings) { c.Bootstrap = true }
+	bootstrap := func(c *Config, _ *environment) { c.Bootstrap = true }
 	f.close("c")
 	f.close("b")
 	f.start("b", bootstrap)
@@ -70,14 +70,14 @@ func TestWipedMajorityFoundsNoSecondCluster(t *testing.T) {
 func TestNewMemberVotesOnlyOnceCaughtUp(t *testing.T) {
 	t.Parallel()
 	disks := &logDisks{}
-	f := startFleet(t, steady, disks.option)
+	f := startFleet(t, manualElections, disks.option)
 	f.append("a", note("one"))
 	f.append("a", note("two"))
 
 	f.peers["d"] = "127.0.0.1:7004" // the others keep their lists
 	repair := disks.damage(t, "d", errHang)
 	f.start("d", noBootstrap)
-	f.awaitPulses(5)
+	f.awaitKeepalives(5)
 	wantEqual(t, "the members", f.status("a").Members, []ops.ClusterMember{
 		{Name: "a", Address: f.peers["a"], Voter: true, Reachable: true},
 		{Name: "b", Address: f.peers["b"], Voter: true, Reachable: true},
@@ -96,7 +96,7 @@ func TestNewMemberVotesOnlyOnceCaughtUp(t *testing.T) {
 
 func TestNodeIsReplacedAtAnotherAddress(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	stored := f.append("a", note("before"))
 	f.wipe("c")
 	f.peers["c"] = "127.0.0.1:7013"
@@ -122,7 +122,7 @@ func TestAllNodesMoveWithTheirFolders(t *testing.T) {
 
 func TestRemoveMember(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	b := f.node("b")
 	wantError(t, b.RemoveMember(f.ctx, "x"), dcb.ErrInvalid, `no member "x"`, `["a" "b" "c"]`)
 	f.close("c")
@@ -131,7 +131,7 @@ func TestRemoveMember(t *testing.T) {
 	f.awaitVoters(3)
 
 	f.acquire("a", "lease")
-	next := f.stand("b", "lease", false)
+	next := f.acquireAsync("b", "lease", false)
 	f.must(b.RemoveMember(f.ctx, "a")) // the leader
 	receive(f, "the removed node's lease moves", next)
 	f.awaitProblem("a", "was removed")

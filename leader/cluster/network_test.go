@@ -12,7 +12,7 @@ import (
 // A network connects test nodes over loopback, and can break. The addresses in
 // their peer lists are only names for the ports that it opens.
 type network struct {
-	crew    *crew
+	tasks   *taskGroup
 	changed signal
 	// direct leaves out the relay, which is slow, and with it the faults.
 	direct bool
@@ -38,13 +38,13 @@ type port struct {
 
 func newNetwork() *network {
 	return &network{
-		crew: newCrew(), listeners: map[string]*port{},
+		tasks: newTaskGroup(), listeners: map[string]*port{},
 		held: map[direction]bool{}, closed: map[direction]bool{}, random: rand.New(rand.NewPCG(1, 2)),
 	}
 }
 
-func (w *network) surroundings(node string) surroundings {
-	return surroundings{
+func (w *network) environment(node string) environment {
+	return environment{
 		listen: func(_, address string) (net.Listener, error) { return w.listen(node, address) },
 		dial:   func(_ context.Context, _, address string) (net.Conn, error) { return w.dial(node, address) },
 
@@ -87,14 +87,14 @@ func (w *network) dial(node, address string) (net.Conn, error) {
 		return far, err
 	}
 	near, middle := net.Pipe()
-	w.crew.spawn(func() { w.carry(far, middle, direction{node, target.owner}, false) })
-	w.crew.spawn(func() { w.carry(middle, far, direction{target.owner, node}, true) })
+	w.tasks.spawn(func() { w.carry(far, middle, direction{node, target.owner}, false) })
+	w.tasks.spawn(func() { w.carry(middle, far, direction{target.owner, node}, true) })
 	return near, nil
 }
 
 func (w *network) carry(to, from net.Conn, way direction, replies bool) {
 	defer to.Close()
-	defer context.AfterFunc(w.crew.ctx, func() { from.Close(); to.Close() })()
+	defer context.AfterFunc(w.tasks.ctx, func() { from.Close(); to.Close() })()
 	flows := func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -103,7 +103,7 @@ func (w *network) carry(to, from net.Conn, way direction, replies bool) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		if w.changed.until(w.crew.ctx, flows) != nil || err != nil || w.breaks(way, replies) {
+		if w.changed.until(w.tasks.ctx, flows) != nil || err != nil || w.breaks(way, replies) {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

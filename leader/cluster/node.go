@@ -22,36 +22,36 @@ type Node struct {
 	run    int64
 	opened time.Time
 
-	// service works for callers, and stops first. crew keeps the node in its
+	// serviceTasks works for callers, and stops first. crew keeps the node in its
 	// cluster, which it has to be in order to hand over.
-	service, crew *crew
-	// started is closed once raft is set.
-	started chan struct{}
-	close   func() error
+	serviceTasks, raftTasks *taskGroup
+	// raftStarted is closed once raft is set.
+	raftStarted chan struct{}
+	close       func() error
 
 	raft      *raft.Raft
 	folder    *folder
-	machine   *machine
+	machine   *stateMachine
 	client    *client
 	transport *transport
 	proposer  *proposer
-	reads     *rounds[uint64]
+	readIndex *coalescer[uint64]
 	claims    *claims
 	reports   reports
 
-	succession sync.Mutex
-	reign      atomic.Pointer[reign]
-	leadership atomic.Pointer[leadership]
-	reshaping  sync.Mutex
-	// roles wakes the leader's work, and pulses the next pulse.
-	roles, pulses signal
-	pulsesSent    int64
-	contact       atomic.Pointer[contact]
-	// caughtUp is the time, since opened, at which the file was last found current.
-	caughtUp atomic.Int64
-	fetching atomic.Pointer[context.CancelFunc]
+	leaderViewMu sync.Mutex
+	leaderView   atomic.Pointer[leaderView]
+	leaderState  atomic.Pointer[leaderState]
+	membershipMu sync.Mutex
+	// leaderWakeup wakes the leader's work, and pulses the next pulse.
+	leaderWakeup, keepaliveWakeup signal
+	keepalivesSent                int64
+	lastKeepalive                 atomic.Pointer[keepaliveResult]
+	// caughtUpAt is the time, since opened, at which the file was last found current.
+	caughtUpAt  atomic.Int64
+	cancelFetch atomic.Pointer[context.CancelFunc]
 	// These explain why a node does not serve.
-	obstacle, fetchFailure atomic.Pointer[error]
+	joinFailure, fetchFailure atomic.Pointer[error]
 }
 
 var (
@@ -84,16 +84,16 @@ func (n *Node) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
 // with [dcb.ErrClosed]. It may be called more than once.
 func (n *Node) Close() error { return n.close() }
 
-func (n *Node) leave() error {
-	n.service.stop()
+func (n *Node) handOverAndStop() error {
+	n.serviceTasks.stop()
 	n.claims.withdrawAll()
 
 	ctx, cancel := context.WithTimeout(context.Background(), n.config.expiry())
 	defer cancel()
 	if n.diskProblem() == nil {
-		n.abdicate(ctx)
+		n.transferLeadership(ctx)
 	}
-	_ = n.sendPulse(ctx, true) // if it is lost, the leases expire
+	_ = n.sendKeepalive(ctx, true) // if it is lost, the leases expire
 
 	stopped := make(chan error, 1)
 	go func() { stopped <- n.stop() }()
@@ -107,9 +107,9 @@ func (n *Node) leave() error {
 
 // stop ends the node without a word to its peers, from any stage of opening.
 func (n *Node) stop() error {
-	n.service.stop()
+	n.serviceTasks.stop()
 	// Raft forgets futures at shutdown, so those who wait for one go first.
-	n.crew.stop()
+	n.raftTasks.stop()
 	n.claims.withdrawAll()
 	var errs []error
 	if n.raft != nil {

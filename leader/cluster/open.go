@@ -20,59 +20,59 @@ import (
 // A folder that is in use or is another node's, and a peer list, certificate or
 // folder that the running peers contradict, are refused with nothing changed.
 func Open(ctx context.Context, config Config) (*Node, error) {
-	return open(ctx, config, surroundings{
+	return open(ctx, config, environment{
 		listen:         net.Listen,
 		dial:           (&net.Dialer{}).DialContext,
 		compactEntries: compactEntries,
 	})
 }
 
-// surroundings are what a test of faults has to replace.
-type surroundings struct {
+// environment are what a test of faults has to replace.
+type environment struct {
 	listen         func(network, address string) (net.Listener, error)
 	dial           func(ctx context.Context, network, address string) (net.Conn, error)
 	compactEntries uint64
-	// commitReminder, if set, is how often raft repeats the commit index to an idle follower.
-	commitReminder time.Duration
+	// commitTimeout, if set, is how often raft repeats the commit index to an idle follower.
+	commitTimeout time.Duration
 	// wrapLog, if set, stands between the node and the file of its raft log.
 	wrapLog func(raft.LogStore) raft.LogStore
 }
 
-func open(ctx context.Context, config Config, world surroundings) (*Node, error) {
+func open(ctx context.Context, config Config, env environment) (*Node, error) {
 	config = config.withDefaults()
 	if err := cmp.Or(config.check(), ctx.Err()); err != nil {
 		return nil, fmt.Errorf("open cluster node: %w", err)
 	}
-	n := newNode(config, world)
-	if err := n.start(ctx, world); err != nil {
+	n := newNode(config, env)
+	if err := n.start(ctx, env); err != nil {
 		_ = n.stop()
 		return nil, fmt.Errorf("open cluster node %s: %w", config.Node, err)
 	}
 	return n, nil
 }
 
-func newNode(config Config, world surroundings) *Node {
-	n := &Node{config: config, opened: time.Now(), service: newCrew(), crew: newCrew(), started: make(chan struct{})}
-	n.close = sync.OnceValue(n.leave)
-	unborn := newIdentity(config.Node)
-	n.client = &client{config: config, dial: world.dial, self: func() identity {
+func newNode(config Config, env environment) *Node {
+	n := &Node{config: config, opened: time.Now(), serviceTasks: newTaskGroup(), raftTasks: newTaskGroup(), raftStarted: make(chan struct{})}
+	n.close = sync.OnceValue(n.handOverAndStop)
+	fresh := newIdentity(config.Node)
+	n.client = &client{config: config, dial: env.dial, self: func() identity {
 		if n.folder == nil || n.folder.identity().ID == "" {
-			return unborn
+			return fresh
 		}
 		return n.folder.identity()
 	}}
 	n.transport = newTransport(n)
-	n.reads = &rounds[uint64]{crew: n.service, ask: n.askReadIndex}
+	n.readIndex = &coalescer[uint64]{tasks: n.serviceTasks, call: n.askReadIndex}
 	n.claims = &claims{node: n}
-	first := &reign{}
-	first.ctx, first.end = context.WithCancel(n.crew.ctx)
-	n.reign.Store(first)
-	n.contact.Store(&contact{err: errNoLeader})
+	first := &leaderView{}
+	first.ctx, first.cancel = context.WithCancel(n.raftTasks.ctx)
+	n.leaderView.Store(first)
+	n.lastKeepalive.Store(&keepaliveResult{err: errNoLeader})
 	return n
 }
 
 // start makes every check before it makes any change.
-func (n *Node) start(ctx context.Context, world surroundings) error {
+func (n *Node) start(ctx context.Context, env environment) error {
 	existing, err := hasNode(n.config.Dir)
 	if err != nil {
 		return err
@@ -82,29 +82,29 @@ func (n *Node) start(ctx context.Context, world surroundings) error {
 			return err
 		}
 	}
-	sightings, err := n.client.survey(ctx)
+	probes, err := n.client.probePeers(ctx)
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
-	listener, err := world.listen("tcp", n.config.Listen)
+	listener, err := env.listen("tcp", n.config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w: this node's address must be free and on this machine, or else set Config.Listen", err)
 	}
-	if err := n.startRaft(ctx, world, sightings); err != nil {
+	if err := n.startRaft(ctx, env, probes); err != nil {
 		listener.Close()
 		return err
 	}
 	n.serve(listener)
-	n.crew.spawn(func() { n.lead(n.crew.ctx) })
-	n.crew.spawn(func() { n.compact(n.service.ctx, world.compactEntries) })
-	n.service.spawn(func() { n.belong(n.service.ctx) })
-	n.service.spawn(func() { n.keepInTouch(n.service.ctx) })
-	n.service.spawn(func() { n.proposer.run(n.service.ctx) })
+	n.raftTasks.spawn(func() { n.leaderLoop(n.raftTasks.ctx) })
+	n.raftTasks.spawn(func() { n.compactLoop(n.serviceTasks.ctx, env.compactEntries) })
+	n.serviceTasks.spawn(func() { n.joinLoop(n.serviceTasks.ctx) })
+	n.serviceTasks.spawn(func() { n.keepaliveLoop(n.serviceTasks.ctx) })
+	n.serviceTasks.spawn(func() { n.proposer.run(n.serviceTasks.ctx) })
 	return nil
 }
 
 func (n *Node) inspectFolder(ctx context.Context) (err error) {
-	if n.folder, err = openFolder(n.crew.ctx, n.config); err != nil {
+	if n.folder, err = openFolder(n.raftTasks.ctx, n.config); err != nil {
 		return err
 	}
 	self := n.folder.identity()
@@ -115,7 +115,7 @@ func (n *Node) inspectFolder(ctx context.Context) (err error) {
 		return err
 	}
 	_, unconnected := raft.NewInmemTransport("")
-	members, err := raft.GetConfiguration(n.raftConfig(self.ID), nil, n.folder, n.folder, markers{n.folder}, unconnected)
+	members, err := raft.GetConfiguration(n.raftConfig(self.ID), nil, n.folder, n.folder, markerStore{n.folder}, unconnected)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (n *Node) openEvents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	n.machine = &machine{node: n, file: file, disk: newDisk(n.crew.ctx, n.config, file.Path())}
+	n.machine = &stateMachine{node: n, file: file, disk: newDisk(n.raftTasks.ctx, n.config, file.Path())}
 	n.machine.state.Store(&state)
 	if own := n.folder.identity().Cluster; state.Cluster != "" && state.Cluster != own {
 		return fmt.Errorf("%s is from cluster %s, but the folder belongs to %q: delete the file to have it fetched anew, or finish an interrupted recovery",
@@ -142,20 +142,20 @@ func (n *Node) openEvents(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) startRaft(ctx context.Context, world surroundings, sightings []sighting) (err error) {
+func (n *Node) startRaft(ctx context.Context, env environment, probes []probe) (err error) {
 	if n.folder == nil {
 		if err := n.inspectFolder(ctx); err != nil {
 			return err
 		}
 	}
-	if world.wrapLog != nil {
-		n.folder.log = world.wrapLog(n.folder.log)
+	if env.wrapLog != nil {
+		n.folder.log = env.wrapLog(n.folder.log)
 	}
 	// The clock keeps runs rising even if the folder was put back from a backup.
 	self := n.client.self()
 	self.Run = max(self.Run+1, time.Now().UnixNano())
-	stopRetrying := context.AfterFunc(ctx, n.crew.cancel)
-	if err = n.folder.become(self); err == nil {
+	stopRetrying := context.AfterFunc(ctx, n.raftTasks.cancel)
+	if err = n.folder.setIdentity(self); err == nil {
 		err = n.folder.dropSuperseded()
 	}
 	if stopRetrying(); cmp.Or(err, ctx.Err()) != nil {
@@ -169,21 +169,23 @@ func (n *Node) startRaft(ctx context.Context, world surroundings, sightings []si
 			return err
 		}
 	}
-	behind := n.machine.applied() < n.folder.marker().Index && n.mend(ctx, answering(sightings)) != nil
+	behind := n.machine.applied() < n.folder.marker().Index && n.restoreFromPeers(ctx, answering(probes)) != nil
 
 	settings := n.raftConfig(n.id)
-	settings.CommitTimeout = cmp.Or(world.commitReminder, n.config.pulseInterval())
-	if n.raft, err = raft.NewRaft(settings, n.machine, n.folder, n.folder, markers{n.folder}, n.transport); err != nil {
+	settings.CommitTimeout = cmp.Or(env.commitTimeout, n.config.keepaliveInterval())
+	if n.raft, err = raft.NewRaft(settings, n.machine, n.folder, n.folder, markerStore{n.folder}, n.transport); err != nil {
 		return err
 	}
-	close(n.started)
+	close(n.raftStarted)
 	n.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool {
-		n.noticeLeader()
+		n.updateLeaderView()
 		return false
 	}))
-	n.noticeLeader()
+	n.updateLeaderView()
 	if behind {
-		n.crew.spawn(func() { _ = n.machine.disk.write(0, func() error { return n.mend(n.crew.ctx, n.members()) }) })
+		n.raftTasks.spawn(func() {
+			_ = n.machine.disk.write(0, func() error { return n.restoreFromPeers(n.raftTasks.ctx, n.members()) })
+		})
 	}
 	return nil
 }

@@ -23,15 +23,15 @@ type grant = eventlog.Grant
 
 // A contender is a live member, as placement sees it.
 type contender struct {
-	node   string
-	leader bool
-	// silent says that it has not yet told this leader its claims.
-	silent bool
-	// fit says that it is caught up and its disk works.
-	fit bool
-	// starting says that it has only just made its first claim.
-	starting bool
-	claims   []claim
+	Node   string
+	Leader bool
+	// Unheard says that it has not yet told this leader its claims.
+	Unheard bool
+	// Healthy says that it is caught up and its disk works.
+	Healthy bool
+	// Starting says that it has only just made its first claim.
+	Starting bool
+	Claims   []claim
 }
 
 // place returns the grants that change a holder. A lease stays with a live node
@@ -48,17 +48,17 @@ func place(held map[string]eventlog.Holding, contenders []contender) []grant {
 	spread := map[string]int{}
 	for name, holder := range held {
 		bids[name] = nil
-		kept[name] = slices.ContainsFunc(contenders, func(c contender) bool { return c.silent && c.node == holder.Node })
+		kept[name] = slices.ContainsFunc(contenders, func(c contender) bool { return c.Unheard && c.Node == holder.Node })
 	}
 	for i := range contenders {
 		c := &contenders[i]
-		for _, claim := range c.claims {
+		for _, claim := range c.Claims {
 			if held[claim.Lease].Claim == claim.ID {
 				kept[claim.Lease] = true
 				if claim.Spread {
-					spread[c.node]++
+					spread[c.Node]++
 				}
-			} else if c.fit {
+			} else if c.Healthy {
 				bids[claim.Lease] = append(bids[claim.Lease], bid{c, claim})
 			}
 		}
@@ -73,9 +73,9 @@ func place(held map[string]eventlog.Holding, contenders []contender) []grant {
 		if offers := bids[name]; len(offers) > 0 {
 			rank := func(c *contender) int {
 				if offers[0].Spread {
-					return spread[c.node]
+					return spread[c.Node]
 				}
-				if c.leader {
+				if c.Leader {
 					return 0
 				}
 				return 1
@@ -84,11 +84,11 @@ func place(held map[string]eventlog.Holding, contenders []contender) []grant {
 				return cmp.Or(cmp.Compare(rank(a.by), rank(b.by)), cmp.Compare(b.Waited, a.Waited), cmp.Compare(a.ID, b.ID))
 			})
 			betterMayCome := slices.ContainsFunc(contenders, func(c contender) bool { return rank(&c) < rank(best.by) })
-			overdue := slices.ContainsFunc(offers, func(b bid) bool { return !b.by.starting })
+			overdue := slices.ContainsFunc(offers, func(b bid) bool { return !b.by.Starting })
 			if overdue || !betterMayCome {
-				next = grant{Lease: name, Node: best.by.node, Instance: best.Instance, Claim: best.ID}
+				next = grant{Lease: name, Node: best.by.Node, Instance: best.Instance, Claim: best.ID}
 				if best.Spread {
-					spread[best.by.node]++
+					spread[best.by.Node]++
 				}
 			}
 		}

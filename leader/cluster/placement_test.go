@@ -9,9 +9,9 @@ import (
 
 func TestPlace(t *testing.T) {
 	claiming := func(node string, spread bool, leases ...string) contender {
-		c := contender{node: node, leader: node == "leader", fit: true}
+		c := contender{Node: node, Leader: node == "leader", Healthy: true}
 		for _, lease := range leases {
-			c.claims = append(c.claims, claim{ID: node + lease, Lease: lease, Instance: node, Spread: spread})
+			c.Claims = append(c.Claims, claim{ID: node + lease, Lease: lease, Instance: node, Spread: spread})
 		}
 		return c
 	}
@@ -20,7 +20,7 @@ func TestPlace(t *testing.T) {
 		return grant{Lease: lease, Node: node, Instance: node, Claim: node + lease}
 	}
 	leader, idleLeader, b, c := claiming("leader", false, "x"), claiming("leader", false), claiming("b", false, "x"), claiming("c", false, "x")
-	starting := func(c *contender) { c.starting = true }
+	starting := func(c *contender) { c.Starting = true }
 
 	for name, test := range map[string]struct {
 		held       []grant
@@ -29,13 +29,13 @@ func TestPlace(t *testing.T) {
 	}{
 		"the leader comes first":           {nil, []contender{b, leader}, []grant{to("leader", "x")}},
 		"or else a node that has it":       {nil, []contender{idleLeader, b}, []grant{to("b", "x")}},
-		"the one that has waited longest":  {nil, []contender{b, with(claiming("c", false, "x"), func(c *contender) { c.claims[0].Waited = time.Hour })}, []grant{to("c", "x")}},
+		"the one that has waited longest":  {nil, []contender{b, with(claiming("c", false, "x"), func(c *contender) { c.Claims[0].Waited = time.Hour })}, []grant{to("c", "x")}},
 		"a starting node waits a moment":   {nil, []contender{idleLeader, with(b, starting)}, nil},
 		"a starting leader does not":       {nil, []contender{with(leader, starting), b}, []grant{to("leader", "x")}},
-		"an unfit node gets nothing":       {nil, []contender{with(leader, func(c *contender) { c.fit = false }), b}, []grant{to("b", "x")}},
+		"an unfit node gets nothing":       {nil, []contender{with(leader, func(c *contender) { c.Healthy = false }), b}, []grant{to("b", "x")}},
 		"a live holder keeps it":           {[]grant{to("b", "x")}, []contender{leader, b}, nil},
-		"so does one not yet heard from":   {[]grant{to("b", "x")}, []contender{leader, {node: "b", silent: true}}, nil},
-		"and one that lags":                {[]grant{to("b", "x")}, []contender{leader, with(b, func(c *contender) { c.fit = false })}, nil},
+		"so does one not yet heard from":   {[]grant{to("b", "x")}, []contender{leader, {Node: "b", Unheard: true}}, nil},
+		"and one that lags":                {[]grant{to("b", "x")}, []contender{leader, with(b, func(c *contender) { c.Healthy = false })}, nil},
 		"a dead holder's lease moves":      {[]grant{to("b", "x")}, []contender{idleLeader, c}, []grant{to("c", "x")}},
 		"a released lease is freed":        {[]grant{to("b", "x")}, []contender{claiming("b", false)}, []grant{{Lease: "x"}}},
 		"a free lease is not freed again":  {[]grant{{Lease: "x"}}, []contender{idleLeader}, nil},

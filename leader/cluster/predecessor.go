@@ -13,21 +13,21 @@ type predecessor struct {
 	Silence time.Duration
 }
 
-// tellPredecessor answers the leader of term.
-func (n *Node) tellPredecessor(_ context.Context, from raft.ServerID, term uint64) (predecessor, error) {
-	current := n.reign.Load()
+// handlePredecessor answers the leader of term.
+func (n *Node) handlePredecessor(_ context.Context, from raft.ServerID, term uint64) (predecessor, error) {
+	current := n.leaderView.Load()
 	if current.leader.ID != from || n.raft.CurrentTerm() != term {
 		return predecessor{}, refuse("it does not follow the caller in term %d", term)
 	}
-	return predecessor{ID: current.former, Silence: time.Since(n.transport.lastHeard(current.former))}, nil
+	return predecessor{ID: current.previous, Silence: time.Since(n.transport.lastHeard(current.previous))}, nil
 }
 
-// backdate counts the former leader's silence from before the election that it
+// backdatePredecessor counts the former leader's silence from before the election that it
 // caused, so that its leases move on sooner. That takes the word of a majority:
 // this node may have been cut off while the others let it keep them.
-func (l *leadership) backdate(ctx context.Context) {
+func (l *leaderState) backdatePredecessor(ctx context.Context) {
 	n := l.node
-	former := n.reign.Load().former
+	former := n.leaderView.Load().previous
 	if former == "" || former == n.id {
 		return
 	}
@@ -36,10 +36,10 @@ func (l *leadership) backdate(ctx context.Context) {
 	voters := votersOf(n.members())
 	answers := make(chan predecessor, len(voters))
 	for _, voter := range voters {
-		n.crew.spawn(func() {
+		n.raftTasks.spawn(func() {
 			var answer predecessor
 			if voter.ID == n.id {
-				answer, _ = n.tellPredecessor(ctx, n.id, l.term)
+				answer, _ = n.handlePredecessor(ctx, n.id, l.term)
 			} else if voter.ID != former {
 				answer, _ = predecessorRoute.call(ctx, n.client, voter, l.term)
 			}
@@ -62,7 +62,7 @@ func (l *leadership) backdate(ctx context.Context) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p := l.presence(former); p.silent() && heard.Before(p.heard) {
-		p.heard = heard
+	if p := l.member(former); p.unheard() && heard.Before(p.heardAt) {
+		p.heardAt = heard
 	}
 }

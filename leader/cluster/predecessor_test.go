@@ -7,7 +7,7 @@ import (
 
 func TestFormerLeaderIsSilentOnlySinceAMajorityLastHeardIt(t *testing.T) {
 	t.Parallel()
-	f := directFleet(t, steady)
+	f := directFleet(t, manualElections)
 	f.commonLog()
 	former := f.node("a").id
 	cutOffLongAgo := func(name string) {
@@ -20,15 +20,15 @@ func TestFormerLeaderIsSilentOnlySinceAMajorityLastHeardIt(t *testing.T) {
 	cutOffLongAgo("b")
 	f.elect("b")
 	f.head("c")
-	l := f.node("b").leadership.Load()
-	l.backdate(f.ctx)
+	l := f.node("b").leaderState.Load()
+	l.backdatePredecessor(f.ctx)
 	if !l.isAlive(former) {
 		t.Fatal("the former leader's leases are free, though node c has only just let it keep them")
 	}
 
 	cutOffLongAgo("b")
 	cutOffLongAgo("c")
-	l.backdate(f.ctx)
+	l.backdatePredecessor(f.ctx)
 	if l.isAlive(former) {
 		t.Fatal("the former leader keeps its leases, though nobody has heard it for an hour")
 	}

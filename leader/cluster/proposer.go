@@ -52,7 +52,7 @@ func (p *proposer) abandon(w *write) bool {
 func (p *proposer) run(ctx context.Context) {
 	n := p.node
 	for ctx.Err() == nil {
-		current, arrived := n.reign.Load(), p.arrived.next()
+		current, arrived := n.leaderView.Load(), p.arrived.next()
 		var batch []*write
 		if current.leader.ID != "" {
 			batch = p.take()
@@ -65,7 +65,7 @@ func (p *proposer) run(ctx context.Context) {
 			}
 		} else if refused := p.propose(ctx, batch); refused {
 			p.putBack(batch)
-			rest(ctx, current.ctx.Done(), n.config.pulseInterval()/2)
+			sleep(ctx, current.ctx.Done(), n.config.keepaliveInterval()/2)
 		}
 	}
 }
@@ -110,18 +110,18 @@ func (p *proposer) propose(ctx context.Context, batch []*write) (refused bool) {
 		appends[i] = w.encoded
 	}
 	p.last.Sequence++
-	entry, applied := encodeEntry(p.last, nil, appends), n.machine.expect(p.last)
+	entry, applied := encodeEntry(p.last, nil, appends), n.machine.awaitEntry(p.last)
 
 	// An attempt outlives the batch when the commit overtakes its answer.
 	answers := make(chan error, 1)
 	attempt := func() {
-		n.crew.spawn(func() {
-			_, err := askLeader(n.crew.ctx, n, writeRoute, n.takeWrites, entry, len(entry))
+		n.raftTasks.spawn(func() {
+			_, err := askLeader(n.raftTasks.ctx, n, writeRoute, n.handleWrite, entry, len(entry))
 			answers <- err
 		})
 	}
 	attempt()
-	ticks := time.NewTicker(n.config.pulseInterval() / 2)
+	ticks := time.NewTicker(n.config.keepaliveInterval() / 2)
 	defer ticks.Stop()
 	for first, failed := true, false; ; {
 		select {

@@ -51,7 +51,7 @@ func TestNodeWithoutQuorumStartsReadsAndFailsWritesInTime(t *testing.T) {
 
 func TestDeposedLeaderGivesNoStaleHead(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	f.commonLog()
 	f.isolate("a")
 	f.elect("b")
@@ -68,7 +68,7 @@ func TestDeposedLeaderGivesNoStaleHead(t *testing.T) {
 func TestHeadShowsOtherNodesWritesAndBookmarks(t *testing.T) {
 	t.Parallel()
 	// Without raft's own reminders, a follower learns of a commit at once or never.
-	f := startFleet(t, steady, func(_ *Config, s *surroundings) { s.commitReminder = time.Hour })
+	f := startFleet(t, manualElections, func(_ *Config, s *environment) { s.commitTimeout = time.Hour })
 	for i := range dcb.Position(30) {
 		writer, reader := f.names()[i%3], f.names()[(i+1+i/15)%3]
 		move := &dcb.BookmarkMove{Name: "bookmark", From: i - 1, To: i}
@@ -82,7 +82,7 @@ func TestHeadShowsOtherNodesWritesAndBookmarks(t *testing.T) {
 
 func TestWriteInDoubtIsSentAgainAndLandsOnce(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	move := func(from, to dcb.Position) dcb.AppendRequest {
 		return dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: "bookmark", From: from, To: to}}
 	}
@@ -131,7 +131,7 @@ func (f *fleet) countWrites(name string) (count int) {
 
 func TestWriteInDoubtAtItsDeadlineSaysSo(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	f.head("b")
 	f.network.hold("a", "b")
 	ctx, cancel := context.WithCancel(f.ctx)
@@ -158,7 +158,7 @@ func TestWriteInDoubtAtItsDeadlineSaysSo(t *testing.T) {
 
 func TestErrorsAreTheSameOnEveryNode(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	first := keyed("key")
 	first.Fingerprint = "first"
 	f.append("a", first)
@@ -184,7 +184,7 @@ func largestAppend() dcb.AppendRequest {
 func TestHeartbeatsOvertakeTheLargestAppend(t *testing.T) {
 	t.Parallel()
 	disks := &logDisks{}
-	f := directFleet(t, steady, disks.option)
+	f := directFleet(t, manualElections, disks.option)
 	a, term := f.node("a"), f.status("a").Term
 	repair := disks.damage(t, "c", errHang)
 	stored := f.append("b", largestAppend())

@@ -27,14 +27,14 @@ func (f *fleet) wantRefused(name string, change option, parts ...string) {
 	}
 }
 
-func inDir(dir string) option { return func(c *Config, _ *surroundings) { c.Dir = dir } }
+func inDir(dir string) option { return func(c *Config, _ *environment) { c.Dir = dir } }
 
 func listing(peers map[string]string) option {
-	return func(c *Config, _ *surroundings) { c.Peers = peers }
+	return func(c *Config, _ *environment) { c.Peers = peers }
 }
 
 func (f *fleet) securedBy(dir string) option {
-	return func(c *Config, _ *surroundings) {
+	return func(c *Config, _ *environment) {
 		var err error
 		c.TLS, err = LoadCredentials(dir, c.Node)
 		f.must(err)
@@ -43,7 +43,7 @@ func (f *fleet) securedBy(dir string) option {
 
 func TestWrongFoldersAreRefused(t *testing.T) {
 	t.Parallel()
-	f, other := startFleet(t, steady), startFleet(t, steady)
+	f, other := startFleet(t, manualElections), startFleet(t, manualElections)
 	stored := f.append("c", note("ours"))
 	other.append("c", note("theirs"))
 	f.wantRefused("c", inDir(f.dir("c")), "in use by a running node")
@@ -73,11 +73,11 @@ func TestWrongFoldersAreRefused(t *testing.T) {
 
 func TestWrongPeerListsAreRefused(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	a, b, c, spare := f.peers["a"], f.peers["b"], f.peers["c"], "127.0.0.1:7009"
 	members := f.node("a").members()
 	fresh := func(peers map[string]string) option {
-		return func(c *Config, _ *surroundings) { c.Peers, c.Dir = peers, f.dir("fresh") }
+		return func(c *Config, _ *environment) { c.Peers, c.Dir = peers, f.dir("fresh") }
 	}
 	f.wantRefused("c", fresh(map[string]string{"a": a, "b": b, "c": spare}), "a node named c is already running at "+c)
 	f.wantRefused("c", fresh(f.peers), "already in use", "Config.Listen")
@@ -94,7 +94,7 @@ func TestWrongPeerListsAreRefused(t *testing.T) {
 	f.wantRefused("c", listing(map[string]string{"a": a, "b": spare, "c": c}), "404", "not a cluster node")
 	wantEqual(t, "the members", f.node("a").members(), members)
 
-	unfounded := newFleet(t, steady)
+	unfounded := newFleet(t, manualElections)
 	unfounded.start("a")
 	unfounded.wantRefused("b", listing(map[string]string{"a": a, "b": b}), "give all new nodes the same list")
 }
@@ -104,16 +104,16 @@ func TestMutualTLS(t *testing.T) {
 	ours, theirs := t.TempDir(), t.TempDir()
 	f := newFleet(t)
 	f.must(errors.Join(WriteCertificates(ours, "a", "b", "c"), WriteCertificates(theirs, "c")))
-	f.options = []option{steady, f.securedBy(ours)}
+	f.options = []option{manualElections, f.securedBy(ours)}
 	f.start("a")
 	f.start("b")
 
 	f.wantRefused("c", f.securedBy(theirs), "unknown authority", "from the same authority")
-	f.wantRefused("c", func(c *Config, _ *surroundings) { c.TLS = nil }, "expects TLS", "on every node or on none")
-	f.wantRefused("c", func(c *Config, _ *surroundings) { c.TLS = f.node("b").config.TLS }, "no good for node c")
+	f.wantRefused("c", func(c *Config, _ *environment) { c.TLS = nil }, "expects TLS", "on every node or on none")
+	f.wantRefused("c", func(c *Config, _ *environment) { c.TLS = f.node("b").config.TLS }, "no good for node c")
 	f.wantRefused("c", listing(map[string]string{"a": f.peers["b"], "b": f.peers["a"], "c": f.peers["c"]}), `the node there is "b"`)
 	f.start("c")
-	f.inaugurate()
+	f.electFirstLeader()
 	stored := f.append("c", note("secret"))
 	wantEqual(t, "the log", f.commonLog(), stored.Events)
 
@@ -132,7 +132,7 @@ func TestMutualTLS(t *testing.T) {
 	wantError(t, greet(foreign), nil)
 	wantError(t, greet(f.node("b").config.TLS), nil, "certificate is not that of node c")
 
-	plain := newFleet(t, steady)
+	plain := newFleet(t, manualElections)
 	plain.start("a")
 	plain.wantRefused("b", plain.securedBy(ours), "on every node or on none")
 }
@@ -155,7 +155,7 @@ func TestOversizedMessageIsRefusedUnread(t *testing.T) {
 
 func TestBadSettingsAreRefusedBeforeAnyDialOrListen(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, func(_ *Config, s *surroundings) {
+	f := newFleet(t, func(_ *Config, s *environment) {
 		s.listen = func(_, address string) (net.Listener, error) {
 			t.Errorf("listened on %s", address)
 			return nil, net.ErrClosed
@@ -181,12 +181,12 @@ func TestBadSettingsAreRefusedBeforeAnyDialOrListen(t *testing.T) {
 		"Config.TLS and Config.Insecure":                  func(c *Config) { c.TLS, c.Insecure = &Credentials{}, true },
 		"Config.TLS needs both an Authority and a Certif": func(c *Config) { c.TLS = &Credentials{} },
 	} {
-		f.wantRefused("a", func(c *Config, _ *surroundings) { change(c) }, says)
+		f.wantRefused("a", func(c *Config, _ *environment) { change(c) }, says)
 	}
 
 	// The guard also covers an address that a node learns from its cluster.
-	config, world := f.settings("a")
-	_, err := (&client{config: config, dial: world.dial}).connect(f.ctx, "d", "192.0.2.1:7000")
+	config, env := f.settings("a")
+	_, err := (&client{config: config, dial: env.dial}).connect(f.ctx, "d", "192.0.2.1:7000")
 	wantError(t, err, nil, "not a loopback address")
 	config.Peers["b"], config.Insecure = "192.0.2.1:7000", true
 	f.must(config.withDefaults().check())

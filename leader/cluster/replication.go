@@ -51,8 +51,8 @@ type follower struct {
 	server raft.Server
 	// next is an empty request that follows all that the node has acknowledged,
 	// with the commit index that it was last told.
-	next    raft.AppendEntriesRequest
-	telling bool
+	next       raft.AppendEntriesRequest
+	announcing bool
 	// needsAfter is the index from which it was last seen to go on, at needsAt.
 	needsAfter uint64
 	needsAt    time.Time
@@ -65,7 +65,7 @@ func (t *transport) follower(id raft.ServerID) *follower {
 	return t.followers[id]
 }
 
-func (t *transport) needs(id raft.ServerID, after uint64) {
+func (t *transport) recordProgress(id raft.ServerID, after uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.follower(id)
@@ -93,30 +93,30 @@ func (t *transport) acknowledged(by raft.Server, request raft.AppendEntriesReque
 	f.next.LeaderCommitIndex = max(told, request.LeaderCommitIndex)
 	f.needsAfter, f.needsAt = f.next.PrevLogEntry, time.Now()
 	t.mu.Unlock()
-	t.announce()
+	t.announceCommit()
 }
 
-// announce tells the followers of a commit now, with the message that raft
+// announceCommit tells the followers of a commit now, with the message that raft
 // would send at its next CommitTimeout. Their reads and writes wait for it.
-func (t *transport) announce() {
-	<-t.node.started
+func (t *transport) announceCommit() {
+	<-t.node.raftStarted
 	// Read before the term is checked, this is a commit of that term's leader.
 	committed := t.node.raft.CommitIndex()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, f := range t.followers {
 		index := min(committed, f.next.PrevLogEntry)
-		if f.telling || index <= f.next.LeaderCommitIndex || !t.node.leadsIn(f.next.Term) {
+		if f.announcing || index <= f.next.LeaderCommitIndex || !t.node.leadsIn(f.next.Term) {
 			continue
 		}
 		f.next.LeaderCommitIndex = index
 		to, request := f.server, f.next
-		f.telling = t.node.crew.spawn(func() {
+		f.announcing = t.node.raftTasks.spawn(func() {
 			_ = send(t, appendRoute, to, &request, new(raft.AppendEntriesResponse), 0) // raft repeats it
 			t.mu.Lock()
-			f.telling = false
+			f.announcing = false
 			t.mu.Unlock()
-			t.announce()
+			t.announceCommit()
 		})
 	}
 }

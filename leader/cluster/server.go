@@ -22,39 +22,39 @@ type gate func(http.Header) error
 type server struct {
 	http.Server
 	routes *http.ServeMux
-	crew   *crew
+	tasks  *taskGroup
 }
 
 func (n *Node) serve(listener net.Listener) {
-	s := &server{routes: http.NewServeMux(), crew: n.crew}
+	s := &server{routes: http.NewServeMux(), tasks: n.raftTasks}
 	s.Handler = s.routes
-	s.BaseContext = func(net.Listener) context.Context { return n.crew.ctx }
+	s.BaseContext = func(net.Listener) context.Context { return n.raftTasks.ctx }
 	s.ReadHeaderTimeout = n.config.Timeout
 	s.IdleTimeout = 2 * time.Minute // the client hangs up first
 	s.MaxHeaderBytes = 4 << 10
 	s.ErrorLog = slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelDebug)
 
-	helloRoute.serve(s, admitAnyone, n.greet)
-	joinRoute.serve(s, admitAnyone, n.join)
-	termRoute.serve(s, n.admitMember, n.tellTerm)
-	predecessorRoute.serve(s, n.admitMember, n.tellPredecessor)
-	indexRoute.serve(s, n.admitMember, n.tellReadIndex)
-	writeRoute.serve(s, n.admitMember, n.takeWrites)
-	pulseRoute.serve(s, n.admitMember, n.takePulse)
-	evictRoute.serve(s, n.admitMember, n.evict)
-	copyRoute.stream(s, n.admitMember, n.sendCopy)
-	appendRoute.serve(s, n.admitMember, n.transport.takeEntries)
-	snapshotRoute.serve(s, n.admitMember, n.transport.takeSnapshot)
+	helloRoute.serve(s, admitAnyone, n.handleHello)
+	joinRoute.serve(s, admitAnyone, n.handleJoin)
+	termRoute.serve(s, n.admitMember, n.handleTerm)
+	predecessorRoute.serve(s, n.admitMember, n.handlePredecessor)
+	readIndexRoute.serve(s, n.admitMember, n.handleReadIndex)
+	writeRoute.serve(s, n.admitMember, n.handleWrite)
+	keepaliveRoute.serve(s, n.admitMember, n.handleKeepalive)
+	removeRoute.serve(s, n.admitMember, n.handleRemove)
+	copyRoute.stream(s, n.admitMember, n.handleCopy)
+	appendRoute.serve(s, n.admitMember, n.transport.handleAppendEntries)
+	snapshotRoute.serve(s, n.admitMember, n.transport.handleInstallSnapshot)
 	voteRoute.serve(s, n.admitMember, relay(n.transport, voteRoute))
 	preVoteRoute.serve(s, n.admitMember, relay(n.transport, preVoteRoute))
-	campaignRoute.serve(s, n.admitMember, relay(n.transport, campaignRoute))
+	timeoutNowRoute.serve(s, n.admitMember, relay(n.transport, timeoutNowRoute))
 
 	if n.config.TLS != nil {
 		listener = tls.NewListener(listener, n.config.TLS.server())
 	}
-	n.crew.spawn(func() { _ = s.Serve(listener) })
-	n.crew.spawn(func() {
-		<-n.crew.ctx.Done()
+	n.raftTasks.spawn(func() { _ = s.Serve(listener) })
+	n.raftTasks.spawn(func() {
+		<-n.raftTasks.ctx.Done()
 		s.Close()
 	})
 }
@@ -67,7 +67,7 @@ func (n *Node) admitMember(header http.Header) error {
 	if to := raft.ServerID(header.Get(toHeader)); to != n.id {
 		return refuse("the request is for member %.100q, but this is %q", to, n.id)
 	}
-	return n.folder.adopt(header.Get(clusterHeader))
+	return n.folder.adoptCluster(header.Get(clusterHeader))
 }
 
 func (r route[Q, A]) serve(s *server, admit gate, handle handler[Q, A]) {
@@ -83,11 +83,11 @@ func (r route[Q, A]) serve(s *server, admit gate, handle handler[Q, A]) {
 // stream serves a route whose handler writes the answer. It may fail until it does.
 func (r route[Q, A]) stream(s *server, admit gate, handle func(context.Context, raft.ServerID, Q, http.ResponseWriter) error) {
 	s.routes.HandleFunc("POST "+protocolPath+string(r), func(w http.ResponseWriter, received *http.Request) {
-		if !s.crew.enlist() {
+		if !s.tasks.add() {
 			http.Error(w, "the node is stopping", http.StatusConflict)
 			return
 		}
-		defer s.crew.running.Done()
+		defer s.tasks.running.Done()
 		from := raft.ServerID(received.Header.Get(fromHeader))
 		request, err := r.read(received, from, admit)
 		if err != nil {

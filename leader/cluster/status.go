@@ -18,7 +18,7 @@ func (n *Node) NodeName() string { return n.config.Node }
 // ClusterStatus describes the cluster as the leader last did to this node, a
 // moment ago. It needs no quorum.
 func (n *Node) ClusterStatus(context.Context) (ops.Cluster, error) {
-	if n.service.ctx.Err() != nil {
+	if n.serviceTasks.ctx.Err() != nil {
 		return ops.Cluster{}, dcb.ErrClosed
 	}
 	status := ops.Cluster{ID: n.folder.identity().Cluster, Node: n.config.Node, Term: n.raft.CurrentTerm()}
@@ -26,7 +26,7 @@ func (n *Node) ClusterStatus(context.Context) (ops.Cluster, error) {
 		status.Problem = problem.Error()
 	}
 	var seen []ops.ClusterMember
-	if last := n.contact.Load(); last.err == nil && last.leader == n.reign.Load().leader.ID {
+	if last := n.lastKeepalive.Load(); last.err == nil && last.leader == n.leaderView.Load().leader.ID {
 		status.Leader, seen = nameOf(last.leader), last.reply.Members
 	} else if status.Problem == "" {
 		status.Problem = errNoLeader.Error()
@@ -61,9 +61,9 @@ func (n *Node) problem() error {
 	if failure := n.fetchFailure.Load(); failure != nil {
 		return *failure
 	}
-	last := n.contact.Load()
-	if obstacle := n.obstacle.Load(); last.err != nil && obstacle != nil {
-		return cmp.Or(*obstacle, last.err)
+	last := n.lastKeepalive.Load()
+	if joinErr := n.joinFailure.Load(); last.err != nil && joinErr != nil {
+		return cmp.Or(*joinErr, last.err)
 	}
 	return last.err
 }

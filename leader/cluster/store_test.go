@@ -10,7 +10,7 @@ import (
 func TestStoreThroughLeader(t *testing.T) {
 	t.Parallel()
 	storetest.Run(t, func(t *testing.T) dcb.Store {
-		f := directFleet(t, steady)
+		f := directFleet(t, manualElections)
 		return f.node(f.leader())
 	})
 }
@@ -18,7 +18,7 @@ func TestStoreThroughLeader(t *testing.T) {
 func TestStoreThroughFollower(t *testing.T) {
 	t.Parallel()
 	storetest.Run(t, func(t *testing.T) dcb.Store {
-		f := directFleet(t, steady)
+		f := directFleet(t, manualElections)
 		return f.node(f.follower())
 	})
 }

@@ -62,7 +62,7 @@ func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress,
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, address raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
-	return send(t, campaignRoute, raft.Server{ID: id, Address: address}, request, response, 0)
+	return send(t, timeoutNowRoute, raft.Server{ID: id, Address: address}, request, response, 0)
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
@@ -71,7 +71,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 		return send(t, appendRoute, to, request, response, 0)
 	}
 	for _, part := range split(*request) {
-		err := t.insist(id, request.Term, func() error {
+		err := t.retryWhileLeading(id, request.Term, func() error {
 			return send(t, appendRoute, to, &part, response, sizeOf(part.Entries))
 		})
 		if err != nil || !response.Success {
@@ -86,14 +86,14 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 // it answers, which takes as long as it takes.
 func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
 	n := t.node
-	return t.insist(id, request.Term, func() (err error) {
-		t.needs(id, request.LastLogIndex)
-		ctx, cancel := context.WithCancel(n.crew.ctx)
+	return t.retryWhileLeading(id, request.Term, func() (err error) {
+		t.recordProgress(id, request.LastLogIndex)
+		ctx, cancel := context.WithCancel(n.raftTasks.ctx)
 		defer cancel()
-		n.crew.spawn(func() {
+		n.raftTasks.spawn(func() {
 			defer cancel()
-			for rest(ctx, nil, n.config.expiry()) && t.replicatesTo(id, request.Term) && t.answers(id) {
-				t.needs(id, request.LastLogIndex)
+			for sleep(ctx, nil, n.config.expiry()) && t.replicatesTo(id, request.Term) && t.isResponsive(id) {
+				t.recordProgress(id, request.LastLogIndex)
 			}
 		})
 		*response, err = snapshotRoute.call(ctx, n.client, raft.Server{ID: id, Address: address}, request)
@@ -101,13 +101,13 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 	})
 }
 
-// insist repeats a message for as long as it is of use. Raft would back off for
+// retryWhileLeading repeats a message for as long as it is of use. Raft would back off for
 // up to ten seconds, and leave a node that has come back waiting that long.
-func (t *transport) insist(id raft.ServerID, term uint64, try func() error) error {
-	<-t.node.started
+func (t *transport) retryWhileLeading(id raft.ServerID, term uint64, try func() error) error {
+	<-t.node.raftStarted
 	for {
 		err := try()
-		if err == nil || !rest(t.node.crew.ctx, nil, t.node.config.pulseInterval()) || !t.replicatesTo(id, term) {
+		if err == nil || !sleep(t.node.raftTasks.ctx, nil, t.node.config.keepaliveInterval()) || !t.replicatesTo(id, term) {
 			return err
 		}
 	}
@@ -123,15 +123,15 @@ func send[Q, A any](t *transport, r route[Q, A], to raft.Server, request Q, resp
 	if err := n.diskProblem(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(n.crew.ctx, n.config.expiry()+allowance(size))
+	ctx, cancel := context.WithTimeout(n.raftTasks.ctx, n.config.expiry()+transferTime(size))
 	defer cancel()
 	if *response, err = r.call(ctx, n.client, to, request); err == nil {
-		t.hear(to.ID)
+		t.markHeard(to.ID)
 	}
 	return err
 }
 
-func (t *transport) hear(id raft.ServerID) {
+func (t *transport) markHeard(id raft.ServerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.heard[id] = time.Now()
@@ -143,6 +143,6 @@ func (t *transport) lastHeard(id raft.ServerID) time.Time {
 	return t.heard[id]
 }
 
-func (t *transport) answers(id raft.ServerID) bool {
+func (t *transport) isResponsive(id raft.ServerID) bool {
 	return time.Since(t.lastHeard(id)) < t.node.config.Timeout
 }

@@ -37,22 +37,22 @@ type route[Q, A any] string
 type nothing struct{}
 
 const (
-	helloRoute route[nothing, hello]        = "hello"
-	joinRoute  route[joinRequest, nothing]  = "join"
-	copyRoute  route[uint64, nothing]       = "copy"
-	termRoute  route[nothing, uint64]       = "term"
-	indexRoute route[uint64, uint64]        = "read-index"
-	writeRoute route[[]byte, nothing]       = "write"
-	pulseRoute route[pulse, pulseReply]     = "pulse"
-	evictRoute route[raft.ServerID, string] = "remove"
+	helloRoute     route[nothing, hello]            = "hello"
+	joinRoute      route[joinRequest, nothing]      = "join"
+	copyRoute      route[uint64, nothing]           = "copy"
+	termRoute      route[nothing, uint64]           = "term"
+	readIndexRoute route[uint64, uint64]            = "read-index"
+	writeRoute     route[[]byte, nothing]           = "write"
+	keepaliveRoute route[keepalive, keepaliveReply] = "pulse"
+	removeRoute    route[raft.ServerID, string]     = "remove"
 
 	predecessorRoute route[uint64, predecessor] = "predecessor"
 
-	appendRoute   route[*raft.AppendEntriesRequest, raft.AppendEntriesResponse]     = "raft/append"
-	voteRoute     route[*raft.RequestVoteRequest, raft.RequestVoteResponse]         = "raft/vote"
-	preVoteRoute  route[*raft.RequestPreVoteRequest, raft.RequestPreVoteResponse]   = "raft/pre-vote"
-	snapshotRoute route[*raft.InstallSnapshotRequest, raft.InstallSnapshotResponse] = "raft/snapshot"
-	campaignRoute route[*raft.TimeoutNowRequest, raft.TimeoutNowResponse]           = "raft/campaign"
+	appendRoute     route[*raft.AppendEntriesRequest, raft.AppendEntriesResponse]     = "raft/append"
+	voteRoute       route[*raft.RequestVoteRequest, raft.RequestVoteResponse]         = "raft/vote"
+	preVoteRoute    route[*raft.RequestPreVoteRequest, raft.RequestPreVoteResponse]   = "raft/pre-vote"
+	snapshotRoute   route[*raft.InstallSnapshotRequest, raft.InstallSnapshotResponse] = "raft/snapshot"
+	timeoutNowRoute route[*raft.TimeoutNowRequest, raft.TimeoutNowResponse]           = "raft/campaign"
 )
 
 // A refusal is the error of a request that certainly had no effect. After any

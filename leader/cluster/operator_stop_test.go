@@ -12,7 +12,7 @@ func TestAnOperatorsStopSurvivesAFailover(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
 	old := f.leader()
-	heir := f.others(old)[0]
+	target := f.others(old)[0]
 	first := f.deploy(old, deployment{})
 	first.request("before")
 	first.awaitEchoed(1)
@@ -20,14 +20,14 @@ func TestAnOperatorsStopSurvivesAFailover(t *testing.T) {
 
 	f.kill(old)
 	first.abort()
-	successor := f.deploy(heir, deployment{})
+	successor := f.deploy(target, deployment{})
 	successor.request("during")
-	f.await("the successor has the lease", func() bool { return f.holder(heir, "Work") == heir })
+	f.await("the successor has the lease", func() bool { return f.holder(target, "Work") == target })
 	// The policy, which was not stopped, shows that the successor is at work.
 	_, err := successor.Execute(f.ctx, dcb.Raise(done{Job: "other"}))
 	f.must(err)
 	successor.awaitEchoed(2)
-	f.awaitPulses(3)
+	f.awaitKeepalives(3)
 
 	statuses, err := successor.Statuses(f.ctx)
 	f.must(err)
@@ -35,9 +35,9 @@ func TestAnOperatorsStopSurvivesAFailover(t *testing.T) {
 	if status.State != ops.StateStopped || status.StoppedBy.Reason != "maintenance" {
 		t.Fatalf("the status after the failover is %+v, want it stopped for maintenance", status)
 	}
-	wantEqual(t, "the events while it is stopped", countTypes(f.log(heir)), map[string]int{"Requested": 2, "Done": 2, "Echoed": 2})
+	wantEqual(t, "the events while it is stopped", countTypes(f.log(target)), map[string]int{"Requested": 2, "Done": 2, "Echoed": 2})
 
 	f.must(successor.Instruct(f.ctx, ops.Instruction{Action: ops.Restart, Processor: "Work", By: "operator", Reason: "over"}))
 	successor.awaitEchoed(3)
-	wantEqual(t, "the events after the restart", countTypes(f.log(heir)), map[string]int{"Requested": 2, "Done": 3, "Echoed": 3})
+	wantEqual(t, "the events after the restart", countTypes(f.log(target)), map[string]int{"Requested": 2, "Done": 3, "Echoed": 3})
 }

@@ -8,45 +8,45 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A reign is a time in which this node knows one leader, or none.
-type reign struct {
+// A leaderView is a time in which this node knows one leader, or none.
+type leaderView struct {
 	leader raft.Server
-	// former is the last leader before this reign's.
-	former raft.ServerID
-	ctx    context.Context
-	end    context.CancelFunc
+	// previous is the last leader before this reign's.
+	previous raft.ServerID
+	ctx      context.Context
+	cancel   context.CancelFunc
 }
 
 var errNoLeader = errors.New("no leader is known: most of the cluster's voters must be up and in reach")
 
-// noticeLeader is called by raft's own goroutines, and must not block.
-func (n *Node) noticeLeader() {
-	n.succession.Lock()
-	defer n.succession.Unlock()
-	defer n.roles.notify()
+// updateLeaderView is called by raft's own goroutines, and must not block.
+func (n *Node) updateLeaderView() {
+	n.leaderViewMu.Lock()
+	defer n.leaderViewMu.Unlock()
+	defer n.leaderWakeup.notify()
 	address, id := n.raft.LeaderWithID()
-	past := n.reign.Load()
+	past := n.leaderView.Load()
 	if past.leader.ID == id {
 		return
 	}
-	next := &reign{leader: raft.Server{ID: id, Address: address}, former: past.former}
+	next := &leaderView{leader: raft.Server{ID: id, Address: address}, previous: past.previous}
 	if past.leader.ID != "" {
-		next.former = past.leader.ID
+		next.previous = past.leader.ID
 	}
-	next.ctx, next.end = context.WithCancel(n.crew.ctx)
-	n.reign.Store(next)
-	past.end()
-	n.pulses.notify()
+	next.ctx, next.cancel = context.WithCancel(n.raftTasks.ctx)
+	n.leaderView.Store(next)
+	past.cancel()
+	n.keepaliveWakeup.notify()
 }
 
 // askLeader makes one attempt, which ends with the reign. local is the route's
 // handler, for when this node leads; size is that of a large request.
 func askLeader[Q, A any](ctx context.Context, n *Node, r route[Q, A], local handler[Q, A], request Q, size int) (answer A, err error) {
-	current := n.reign.Load()
+	current := n.leaderView.Load()
 	if current.leader.ID == "" {
 		return answer, refusal{errNoLeader}
 	}
-	ctx, cancel := context.WithTimeout(ctx, n.config.expiry()+allowance(size))
+	ctx, cancel := context.WithTimeout(ctx, n.config.expiry()+transferTime(size))
 	defer cancel()
 	defer context.AfterFunc(current.ctx, cancel)()
 	if current.leader.ID == n.id {
@@ -55,12 +55,12 @@ func askLeader[Q, A any](ctx context.Context, n *Node, r route[Q, A], local hand
 	return r.call(ctx, n.client, current.leader, request)
 }
 
-// persist repeats try, at once under each new leader, until it works or ctx
+// retry repeats try, at once under each new leader, until it works or ctx
 // ends. It returns the last failure that ctx did not cause.
-func (n *Node) persist(ctx context.Context, try func() error) error {
+func (n *Node) retry(ctx context.Context, try func() error) error {
 	var failure error
 	for {
-		current := n.reign.Load()
+		current := n.leaderView.Load()
 		err := try()
 		if err == nil {
 			return nil
@@ -68,7 +68,7 @@ func (n *Node) persist(ctx context.Context, try func() error) error {
 		if failure == nil || ctx.Err() == nil {
 			failure = err
 		}
-		if !rest(ctx, current.ctx.Done(), n.config.pulseInterval()/2) {
+		if !sleep(ctx, current.ctx.Done(), n.config.keepaliveInterval()/2) {
 			return failure
 		}
 	}

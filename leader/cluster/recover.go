@@ -53,7 +53,7 @@ func foundOnCopy(ctx context.Context, f *folder, config Config) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(found(ctx, f, events, config, 1, 0), events.Close())
+	return errors.Join(foundCluster(ctx, f, events, config, 1, 0), events.Close())
 }
 
 // Recover makes a stopped node the only member of a new cluster, which starts
@@ -123,13 +123,13 @@ func recoverFolder(ctx context.Context, config Config) error {
 			return err
 		}
 	}
-	return found(ctx, f, events, config, max(last, state.Applied)+1, lostTokens)
+	return foundCluster(ctx, f, events, config, max(last, state.Applied)+1, lostTokens)
 }
 
-// found makes the folder that of a new cluster's only member, whose log begins
+// foundCluster makes the folder that of a new cluster's only member, whose log begins
 // with a marker at index, so that whoever joins gets a copy of the file. The
 // identity changes last: until then Open refuses the folder.
-func found(ctx context.Context, f *folder, events *eventlog.Log, config Config, index uint64, skipTokens int64) error {
+func foundCluster(ctx context.Context, f *folder, events *eventlog.Log, config Config, index uint64, skipTokens int64) error {
 	self := newIdentity(config.Node)
 	founders := []raft.Server{{ID: self.ID, Address: raft.ServerAddress(config.Peers[config.Node])}}
 	self.Cluster = clusterID(founders)
@@ -146,5 +146,5 @@ func found(ctx context.Context, f *folder, events *eventlog.Log, config Config, 
 	if err := f.DeleteRange(0, index); err != nil {
 		return err
 	}
-	return f.become(self)
+	return f.setIdentity(self)
 }

@@ -23,26 +23,26 @@ type hello struct {
 	Leader  raft.Server
 }
 
-func (n *Node) greet(context.Context, raft.ServerID, nothing) (hello, error) {
+func (n *Node) handleHello(context.Context, raft.ServerID, nothing) (hello, error) {
 	return hello{
 		Self:    raft.Server{ID: n.id, Address: n.transport.LocalAddr()},
 		Cluster: n.folder.identity().Cluster,
 		Peers:   n.config.peerNames(),
 		Members: n.members(),
-		Leader:  n.reign.Load().leader,
+		Leader:  n.leaderView.Load().leader,
 	}, nil
 }
 
-// A sighting is how one of the listed peers answered.
-type sighting struct {
+// A probe is how one of the listed peers answered.
+type probe struct {
 	name string
 	hello
 	err error
 }
 
-func answering(sightings []sighting) []raft.Server {
+func answering(probes []probe) []raft.Server {
 	var nodes []raft.Server
-	for _, s := range sightings {
+	for _, s := range probes {
 		if s.err == nil {
 			nodes = append(nodes, s.Self)
 		}
@@ -50,20 +50,20 @@ func answering(sightings []sighting) []raft.Server {
 	return nodes
 }
 
-// survey greets the other peers. It fails if their answers show that this
+// probePeers greets the other peers. It fails if their answers show that this
 // node's settings or folder are wrong; a peer that is down shows nothing.
-func (c *client) survey(ctx context.Context) ([]sighting, error) {
+func (c *client) probePeers(ctx context.Context) ([]probe, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.expiry())
 	defer cancel()
-	var sightings []sighting
+	var probes []probe
 	for _, name := range c.config.peerNames() {
 		if name != c.config.Node {
-			sightings = append(sightings, sighting{name: name})
+			probes = append(probes, probe{name: name})
 		}
 	}
 	var greeting sync.WaitGroup
-	for i := range sightings {
-		s := &sightings[i]
+	for i := range probes {
+		s := &probes[i]
 		greeting.Go(func() {
 			s.hello, s.err = helloRoute.call(ctx, c, raft.Server{ID: raft.ServerID(s.name), Address: raft.ServerAddress(c.config.Peers[s.name])}, nothing{})
 		})
@@ -71,14 +71,14 @@ func (c *client) survey(ctx context.Context) ([]sighting, error) {
 	greeting.Wait()
 
 	// One stray node must not keep a member from the peers that do know it.
-	var strays []error
+	var mismatches []error
 	known := false
-	for _, s := range sightings {
+	for _, s := range probes {
 		if err := c.checkName(s); err != nil {
 			return nil, err
 		}
-		if err := c.checkKinship(s); err != nil {
-			strays = append(strays, err)
+		if err := c.checkSameCluster(s); err != nil {
+			mismatches = append(mismatches, err)
 		} else if s.err == nil {
 			known = known || s.Cluster != ""
 			if err := c.checkMembership(ctx, s.hello); err != nil {
@@ -87,12 +87,12 @@ func (c *client) survey(ctx context.Context) ([]sighting, error) {
 		}
 	}
 	if known && c.self().Cluster != "" {
-		return sightings, nil
+		return probes, nil
 	}
-	return sightings, errors.Join(strays...)
+	return probes, errors.Join(mismatches...)
 }
 
-func (c *client) checkName(s sighting) error {
+func (c *client) checkName(s probe) error {
 	const fix = "the peer list gives %s for node %s, but %s: correct the list"
 	if mismatch, ok := errors.AsType[x509.HostnameError](s.err); ok {
 		return fmt.Errorf(fix, c.config.Peers[s.name], s.name, fmt.Sprintf("the node there is %q", mismatch.Certificate.Subject.CommonName))
@@ -106,7 +106,7 @@ func (c *client) checkName(s sighting) error {
 	return nil
 }
 
-func (c *client) checkKinship(s sighting) error {
+func (c *client) checkSameCluster(s probe) error {
 	own := c.self().Cluster
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](s.err)
 	_, plain := errors.AsType[tls.RecordHeaderError](s.err)
@@ -133,21 +133,21 @@ func (c *client) checkMembership(ctx context.Context, h hello) error {
 		return nil
 	}
 	self := c.self()
-	namesake, listed := named(h.Members, c.config.Node)
-	if self.Cluster != "" && namesake.ID != self.ID {
+	sameName, listed := named(h.Members, c.config.Node)
+	if self.Cluster != "" && sameName.ID != self.ID {
 		return removedError(c.config.Node)
 	}
-	if self.Cluster == "" && namesake.ID != self.ID {
+	if self.Cluster == "" && sameName.ID != self.ID {
 		if err := checkJoinList(c.config.peerNames(), h.Members); err != nil {
 			return err
 		}
 	}
-	if listed && string(namesake.Address) != c.config.Peers[c.config.Node] {
+	if listed && string(sameName.Address) != c.config.Peers[c.config.Node] {
 		there := &client{config: c.config, dial: c.dial, self: c.self}
 		there.config.Peers = nil
 		defer there.close()
-		if answer, err := helloRoute.call(ctx, there, namesake, nothing{}); err == nil && answer.Self.ID == namesake.ID {
-			return namesakeError(namesake)
+		if answer, err := helloRoute.call(ctx, there, sameName, nothing{}); err == nil && answer.Self.ID == sameName.ID {
+			return duplicateNameError(sameName)
 		}
 	}
 	return nil
@@ -183,6 +183,6 @@ func removedError(name string) error {
 	return fmt.Errorf("node %s was removed from the cluster, or replaced: give it an empty folder to join anew", name)
 }
 
-func namesakeError(running raft.Server) error {
+func duplicateNameError(running raft.Server) error {
 	return refuse("a node named %s is already running at %s: stop it, or give this node another name", nameOf(running.ID), running.Address)
 }

@@ -12,74 +12,74 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A machine is raft's state machine: it applies the log to the node's file.
-type machine struct {
+// A stateMachine is raft's state machine: it applies the log to the node's file.
+type stateMachine struct {
 	node *Node
 	file *eventlog.Log
 	disk *disk
 
-	// writing is held while the file changes, and until state shows that.
-	writing  sync.Mutex
+	// writeMu is held while the file changes, and until state shows that.
+	writeMu  sync.Mutex
 	state    atomic.Pointer[eventlog.ReplicaState]
 	advanced signal
-	expected atomic.Pointer[expectation]
+	awaited  atomic.Pointer[awaitedEntry]
 	// halted says that the node closed before an entry was applied, so none after it may be.
 	halted atomic.Bool
 	// unmarkedBytes is the size of the entries since the last marker.
 	unmarkedBytes atomic.Int64
 }
 
-// An expectation is the entry that this node's proposer waits for.
-type expectation struct {
+// An awaitedEntry is the entry that this node's proposer waits for.
+type awaitedEntry struct {
 	id eventlog.WriteID
 	// outcomes gets nil if the entry came inside a copy of the file.
 	outcomes chan []eventlog.Outcome
 }
 
-var _ raft.BatchingFSM = (*machine)(nil)
+var _ raft.BatchingFSM = (*stateMachine)(nil)
 
-func (m *machine) applied() uint64    { return m.state.Load().Applied }
-func (m *machine) head() dcb.Position { return m.state.Load().Head }
+func (m *stateMachine) applied() uint64    { return m.state.Load().Applied }
+func (m *stateMachine) head() dcb.Position { return m.state.Load().Head }
 
 // leases must not be changed.
-func (m *machine) leases() map[string]eventlog.Holding { return m.state.Load().Leases }
+func (m *stateMachine) leases() map[string]eventlog.Holding { return m.state.Load().Leases }
 
-func (m *machine) reach(ctx context.Context, index uint64) error {
+func (m *stateMachine) waitApplied(ctx context.Context, index uint64) error {
 	if m.applied() >= index {
 		return nil
 	}
 	return m.advanced.until(ctx, func() bool { return m.applied() >= index })
 }
 
-func (m *machine) expect(id eventlog.WriteID) <-chan []eventlog.Outcome {
-	e := &expectation{id: id, outcomes: make(chan []eventlog.Outcome, 1)}
-	m.expected.Store(e)
+func (m *stateMachine) awaitEntry(id eventlog.WriteID) <-chan []eventlog.Outcome {
+	e := &awaitedEntry{id: id, outcomes: make(chan []eventlog.Outcome, 1)}
+	m.awaited.Store(e)
 	return e.outcomes
 }
 
-func (m *machine) Apply(entry *raft.Log) any { return m.ApplyBatch([]*raft.Log{entry})[0] }
+func (m *stateMachine) Apply(entry *raft.Log) any { return m.ApplyBatch([]*raft.Log{entry})[0] }
 
 // ApplyBatch never skips an entry: it stays until the file has taken them all.
-func (m *machine) ApplyBatch(entries []*raft.Log) []any {
+func (m *stateMachine) ApplyBatch(entries []*raft.Log) []any {
 	n := m.node
-	n.transport.announce()
+	n.transport.announceCommit()
 	m.unmarkedBytes.Add(int64(sizeOf(entries)))
 	// The log goes on from the marker, so a file behind that is restored first.
-	if m.halted.Load() || m.reach(n.crew.ctx, n.folder.marker().Index) != nil ||
-		m.disk.write(sizeOf(entries), func() error { return m.follow(entries) }) != nil {
+	if m.halted.Load() || m.waitApplied(n.raftTasks.ctx, n.folder.marker().Index) != nil ||
+		m.disk.write(sizeOf(entries), func() error { return m.applyToFile(entries) }) != nil {
 		m.halted.Store(true)
 	}
 	return make([]any, len(entries))
 }
 
-func (m *machine) follow(entries []*raft.Log) error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
+func (m *stateMachine) applyToFile(entries []*raft.Log) error {
+	m.writeMu.Lock()
+	defer m.writeMu.Unlock()
 	changes, err := decodeChanges(entries, m.applied())
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	state, outcomes, err := m.file.Follow(m.node.crew.ctx, m.node.folder.identity().Cluster, changes)
+	state, outcomes, err := m.file.Follow(m.node.raftTasks.ctx, m.node.folder.identity().Cluster, changes)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func decodeChanges(entries []*raft.Log, after uint64) ([]eventlog.Change, error)
 }
 
 // publish needs m.writing.
-func (m *machine) publish(state eventlog.ReplicaState, outcomesOf func(eventlog.WriteID) []eventlog.Outcome) {
+func (m *stateMachine) publish(state eventlog.ReplicaState, outcomesOf func(eventlog.WriteID) []eventlog.Outcome) {
 	leasesChanged := state.Leases != nil
 	if !leasesChanged {
 		state.Leases = m.leases()
@@ -122,21 +122,21 @@ func (m *machine) publish(state eventlog.ReplicaState, outcomesOf func(eventlog.
 	m.state.Store(&state)
 	m.advanced.notify()
 	if leasesChanged {
-		m.node.claims.review()
+		m.node.claims.reconcile()
 	}
-	if e := m.expected.Load(); e != nil && !e.id.After(state.Writers[e.id.Writer]) && m.expected.CompareAndSwap(e, nil) {
+	if e := m.awaited.Load(); e != nil && !e.id.After(state.Writers[e.id.Writer]) && m.awaited.CompareAndSwap(e, nil) {
 		e.outcomes <- outcomesOf(e.id)
 	}
 }
 
-func (m *machine) restore(ctx context.Context, path string) error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
+func (m *stateMachine) restore(ctx context.Context, path string) error {
+	m.writeMu.Lock()
+	defer m.writeMu.Unlock()
 	if err := m.file.Restore(ctx, m.node.folder.identity().Cluster, path); err != nil {
 		return err
 	}
 	return m.disk.write(0, func() error {
-		state, err := m.file.ReplicaState(m.node.crew.ctx)
+		state, err := m.file.ReplicaState(m.node.raftTasks.ctx)
 		if err == nil {
 			m.publish(state, func(eventlog.WriteID) []eventlog.Outcome { return nil })
 		}
@@ -145,7 +145,7 @@ func (m *machine) restore(ctx context.Context, path string) error {
 }
 
 // Snapshot has nothing to save: every transaction on the file is synced.
-func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+func (m *stateMachine) Snapshot() (raft.FSMSnapshot, error) {
 	if m.halted.Load() {
 		return nil, dcb.ErrClosed
 	}
@@ -154,4 +154,4 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 }
 
 // Restore has nothing to do: raft sees a snapshot only after the file is restored.
-func (m *machine) Restore(io.ReadCloser) error { return nil }
+func (m *stateMachine) Restore(io.ReadCloser) error { return nil }

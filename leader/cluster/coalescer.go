@@ -7,38 +7,38 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
-// rounds shares one question among concurrent callers. Each gets the answer of
+// coalescer shares one question among concurrent callers. Each gets the answer of
 // a round that began after its call, so no answer is older than its question.
-type rounds[T any] struct {
-	crew *crew
-	ask  func() (T, error)
+type coalescer[T any] struct {
+	tasks *taskGroup
+	call  func() (T, error)
 
 	mu      sync.Mutex
-	next    *round[T]
+	next    *sharedCall[T]
 	running bool
 }
 
-type round[T any] struct {
+type sharedCall[T any] struct {
 	done   chan struct{}
 	answer T
 	err    error
 }
 
-func (r *rounds[T]) join() *round[T] {
+func (r *coalescer[T]) join() *sharedCall[T] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.next == nil {
-		r.next = &round[T]{done: make(chan struct{})}
+		r.next = &sharedCall[T]{done: make(chan struct{})}
 	}
 	joined := r.next
-	if r.running = r.running || r.crew.spawn(r.run); !r.running {
+	if r.running = r.running || r.tasks.spawn(r.run); !r.running {
 		r.next, joined.err = nil, dcb.ErrClosed
 		close(joined.done)
 	}
 	return joined
 }
 
-func (r *rounds[T]) run() {
+func (r *coalescer[T]) run() {
 	for {
 		r.mu.Lock()
 		current := r.next
@@ -47,12 +47,12 @@ func (r *rounds[T]) run() {
 		if current == nil {
 			return
 		}
-		current.answer, current.err = r.ask()
+		current.answer, current.err = r.call()
 		close(current.done)
 	}
 }
 
-func (r *round[T]) wait(ctx context.Context) (answer T, err error) {
+func (r *sharedCall[T]) wait(ctx context.Context) (answer T, err error) {
 	select {
 	case <-r.done:
 		return r.answer, r.err

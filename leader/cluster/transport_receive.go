@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest) (raft.AppendEntriesResponse, error) {
+func (t *transport) handleAppendEntries(ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest) (raft.AppendEntriesResponse, error) {
 	// A heartbeat overtakes raft's main loop, which may be busy with a large entry,
 	// but not if it changes the role or term: that loop would go on in the old role.
 	r := t.node.raft
@@ -19,14 +19,14 @@ func (t *transport) takeEntries(ctx context.Context, from raft.ServerID, request
 	return deliver[raft.AppendEntriesResponse](ctx, t, from, request, overtake)
 }
 
-// takeSnapshot restores the file first, so the marker is never ahead of it.
-func (t *transport) takeSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
+// handleInstallSnapshot restores the file first, so the marker is never ahead of it.
+func (t *transport) handleInstallSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
 	if n := t.node; n.machine.applied() < n.folder.marker().Index {
 		return response, refuse("it is already fetching a copy")
 	}
 	if request != nil && request.LastLogIndex <= t.node.raft.AppliedIndex() {
 		// Raft would go back to it, and panic at the entries that it no longer has.
-		heard, err := t.takeEntries(ctx, from, &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term})
+		heard, err := t.handleAppendEntries(ctx, from, &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term})
 		return raft.InstallSnapshotResponse{RPCHeader: heard.RPCHeader, Term: heard.Term, Success: heard.Success}, err
 	}
 	if request != nil {
@@ -51,7 +51,7 @@ func deliver[A, Q any](ctx context.Context, t *transport, from raft.ServerID, re
 	if err := t.node.folder.disk.problem(); err != nil {
 		return answer, refusal{err}
 	}
-	t.hear(from)
+	t.markHeard(from)
 	responses := make(chan raft.RPCResponse, 1)
 	rpc := raft.RPC{Command: request, Reader: strings.NewReader(""), RespChan: responses}
 	if overtake {
@@ -65,7 +65,7 @@ func deliver[A, Q any](ctx context.Context, t *transport, from raft.ServerID, re
 	select {
 	case response := <-responses:
 		// A closing node may have failed to store the term that it answers in.
-		if err := errors.Join(response.Error, t.node.crew.ctx.Err()); err != nil {
+		if err := errors.Join(response.Error, t.node.raftTasks.ctx.Err()); err != nil {
 			return answer, err
 		}
 		return *response.Response.(*A), nil

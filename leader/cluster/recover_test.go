@@ -49,7 +49,7 @@ func TestImportGrowsAFileIntoACluster(t *testing.T) {
 
 func TestRecoverFromALostQuorum(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, steady)
+	f := startFleet(t, manualElections)
 	old := f.acquire("a", "lease")
 	f.head("c")
 	// The write is acknowledged on the strength of c's raft log, and not in c's file.

@@ -13,45 +13,45 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// belong gets an empty node into a cluster. After that it finds out why the
+// joinLoop gets an empty node into a cluster. After that it finds out why the
 // node has no leader, whenever it has none.
-func (n *Node) belong(ctx context.Context) {
+func (n *Node) joinLoop(ctx context.Context) {
 	for logged := ""; ; {
-		var obstacle error
+		var joinErr error
 		pause := n.config.expiry()
 		if n.raft.LastIndex() == 0 {
-			obstacle, pause = n.enter(ctx), n.config.pulseInterval()
-		} else if n.reign.Load().leader.ID == "" {
-			_, obstacle = n.client.survey(ctx)
+			joinErr, pause = n.foundOrJoin(ctx), n.config.keepaliveInterval()
+		} else if n.leaderView.Load().leader.ID == "" {
+			_, joinErr = n.client.probePeers(ctx)
 		}
-		n.obstacle.Store(&obstacle)
-		if obstacle != nil && obstacle.Error() != logged && ctx.Err() == nil {
-			logged = obstacle.Error()
+		n.joinFailure.Store(&joinErr)
+		if joinErr != nil && joinErr.Error() != logged && ctx.Err() == nil {
+			logged = joinErr.Error()
 			n.config.Logger.Info("the node is not in a working cluster", "reason", logged)
 		}
-		if !rest(ctx, nil, pause) {
+		if !sleep(ctx, nil, pause) {
 			return
 		}
 	}
 }
 
-// enter makes one attempt to found the cluster or to join it.
-func (n *Node) enter(ctx context.Context) error {
-	sightings, err := n.client.survey(ctx)
+// foundOrJoin makes one attempt to found the cluster or to join it.
+func (n *Node) foundOrJoin(ctx context.Context) error {
+	probes, err := n.client.probePeers(ctx)
 	if err != nil {
 		return err
 	}
 	// The cluster's id follows from its founders, so any number of them may found it at once.
 	founders := []raft.Server{{ID: n.id, Address: n.transport.LocalAddr()}}
 	var absent []error
-	for _, s := range sightings {
+	for _, s := range probes {
 		founders, absent = append(founders, s.Self), append(absent, s.err)
 	}
 	slices.SortFunc(founders, func(a, b raft.Server) int { return strings.Compare(string(a.ID), string(b.ID)) })
 	cluster := clusterID(founders)
 
 	formed := false
-	for _, s := range sightings {
+	for _, s := range probes {
 		if s.Leader.ID != "" {
 			return n.askToJoin(ctx, s.Leader)
 		}
@@ -66,10 +66,10 @@ func (n *Node) enter(ctx context.Context) error {
 		// The absent one may hold the history, and this node have been wiped.
 		return fmt.Errorf("waiting to found the cluster until every peer answers: %w", absence)
 	}
-	if err := n.folder.adopt(cluster); err != nil {
+	if err := n.folder.adoptCluster(cluster); err != nil {
 		return err
 	}
-	err = n.crew.await(ctx, func() error { return n.raft.BootstrapCluster(raft.Configuration{Servers: founders}).Error() })
+	err = n.raftTasks.await(ctx, func() error { return n.raft.BootstrapCluster(raft.Configuration{Servers: founders}).Error() })
 	if errors.Is(err, raft.ErrCantBootstrap) {
 		return nil // another founder has reached this node first
 	}

@@ -10,7 +10,7 @@ import (
 // restoredFleet returns once node c, which had the start of the log, has taken
 // the leader's marker and an entry after it.
 func restoredFleet(t *testing.T) (*fleet, raft.SnapshotMeta) {
-	f := directFleet(t, steady)
+	f := directFleet(t, manualElections)
 	f.head("c")
 	f.kill("c")
 	for i := range 3 {
@@ -54,7 +54,7 @@ func TestRestoredNodeTakesItsFirstEntriesTwice(t *testing.T) {
 	f, marker := restoredFleet(t)
 	a, entry := f.node("a"), new(raft.Log)
 	f.must(a.folder.GetLog(marker.Index+1, entry))
-	response, err := f.node("c").transport.takeEntries(f.ctx, a.id, &raft.AppendEntriesRequest{
+	response, err := f.node("c").transport.handleAppendEntries(f.ctx, a.id, &raft.AppendEntriesRequest{
 		RPCHeader: headerOf(a), Term: a.raft.CurrentTerm(),
 		PrevLogEntry: marker.Index, PrevLogTerm: marker.Term, Entries: []*raft.Log{entry},
 	})
@@ -67,7 +67,7 @@ func TestOlderMarkerTakesNoNodeBack(t *testing.T) {
 	f, marker := restoredFleet(t)
 	a, c := f.node("a"), f.node("c")
 	applied := c.raft.AppliedIndex()
-	response, err := c.transport.takeSnapshot(f.ctx, a.id, &raft.InstallSnapshotRequest{
+	response, err := c.transport.handleInstallSnapshot(f.ctx, a.id, &raft.InstallSnapshotRequest{
 		RPCHeader: headerOf(a), SnapshotVersion: marker.Version, Term: a.raft.CurrentTerm(),
 		LastLogIndex: marker.Index - 1, LastLogTerm: marker.Term,
 		Configuration: raft.EncodeConfiguration(marker.Configuration), ConfigurationIndex: marker.ConfigurationIndex,
