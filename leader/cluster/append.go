@@ -7,6 +7,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -56,7 +57,7 @@ func (n *Node) handleWrite(ctx context.Context, from raft.ServerID, entry []byte
 	if from != n.id {
 		// Once in the log, an entry that cannot be read would pause every node.
 		if _, err := decodeEntry(entry); err != nil {
-			return nothing{}, refusal{err}
+			return nothing{}, rpc.Refusal(err)
 		}
 	}
 	return nothing{}, n.commit(ctx, entry)
@@ -65,7 +66,7 @@ func (n *Node) handleWrite(ctx context.Context, from raft.ServerID, entry []byte
 func (n *Node) commit(ctx context.Context, entry []byte) error {
 	err := n.raftTasks.await(ctx, func() error { return n.raft.Apply(entry, n.config.Timeout).Error() })
 	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) || errors.Is(err, raft.ErrEnqueueTimeout) {
-		return refusal{err}
+		return rpc.Refusal(err)
 	}
 	return err
 }

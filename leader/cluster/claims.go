@@ -8,6 +8,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/leader"
+	"github.com/duly-go/duly/leader/cluster/internal/placement"
 )
 
 // startingTime is how long a node's first claims wait for those of the other nodes.
@@ -35,7 +36,7 @@ func (c *claims) add(candidate leader.Candidate) *lease {
 	}
 	l := &lease{
 		node: c.node, since: time.Now(), granted: make(chan struct{}), lost: make(chan struct{}),
-		claim: claim{
+		claim: placement.Claim{
 			ID:    fmt.Sprintf("%s/%d/%d", c.node.id, c.node.run, c.count),
 			Lease: candidate.Lease, Instance: candidate.Instance, Spread: candidate.Spread,
 		},
@@ -45,10 +46,10 @@ func (c *claims) add(candidate leader.Candidate) *lease {
 	return l
 }
 
-func (c *claims) list() (listed []claim, starting bool) {
+func (c *claims) list() (listed []placement.Claim, starting bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	listed = make([]claim, len(c.open))
+	listed = make([]placement.Claim, len(c.open))
 	for i, l := range c.open {
 		listed[i] = l.claim
 		listed[i].Waited = time.Since(l.since)

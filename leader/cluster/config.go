@@ -7,13 +7,13 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/certs"
 )
 
 // Config describes one node. Node, Peers and Dir are required.
@@ -80,7 +80,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) check() error {
-	if err := errors.Join(checkNodeName(c.Node), checkPeers(c.Peers)); err != nil {
+	if err := errors.Join(certs.CheckNodeName(c.Node), checkPeers(c.Peers)); err != nil {
 		return err
 	}
 	switch {
@@ -95,7 +95,7 @@ func (c Config) check() error {
 	case c.TLS != nil && c.Insecure:
 		return eventlog.Mistake("Config.TLS and Config.Insecure are both set: choose one")
 	case c.TLS != nil:
-		return c.TLS.check(c.Node)
+		return (*certs.Credentials)(c.TLS).Check(c.Node)
 	}
 	for _, name := range c.peerNames() {
 		if err := c.permit(c.Peers[name]); err != nil {
@@ -132,19 +132,10 @@ func (c Config) holdTime() time.Duration { return c.expiry() - c.ElectionTimeout
 // transferTime is the extra time for moving and storing so many bytes.
 func transferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / (256 << 10) }
 
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$`)
-
-func checkNodeName(name string) error {
-	if len(name) > 63 || !nodeName.MatchString(name) {
-		return eventlog.Mistake("%.80q cannot be a node's name: use 1 to 63 letters and digits, with single dots, hyphens or underscores between them", name)
-	}
-	return nil
-}
-
 func checkPeers(peers map[string]string) error {
 	byAddress, byFoldedName := map[string]string{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(peers)) {
-		if err := checkNodeName(name); err != nil {
+		if err := certs.CheckNodeName(name); err != nil {
 			return err
 		}
 		address := peers[name]

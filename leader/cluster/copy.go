@@ -11,13 +11,14 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
 // handleCopy answers with a copy of the file, which must have applied index.
 func (n *Node) handleCopy(ctx context.Context, _ raft.ServerID, index uint64, w http.ResponseWriter) error {
 	if applied := n.machine.applied(); applied < index {
-		return refuse("its file is at entry %d, not yet at %d", applied, index)
+		return rpc.Refuse("its file is at entry %d, not yet at %d", applied, index)
 	}
 	return n.withScratchFile(func(file *os.File) error {
 		if err := n.machine.file.CopyTo(ctx, file.Name()); err != nil {
@@ -47,7 +48,7 @@ func (n *Node) fetchCopy(ctx context.Context, from raft.Server, index uint64) er
 		(*earlier)()
 	}
 	err := n.withScratchFile(func(file *os.File) error {
-		body, err := copyRoute.open(ctx, n.client, from, index)
+		body, err := copyRoute.Open(ctx, n.client, peerOf(from), index)
 		if err != nil {
 			return err
 		}

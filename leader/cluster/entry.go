@@ -38,7 +38,7 @@ func (e *encoder) flag(set bool) bool {
 }
 
 // encodeEntry takes appends as encodeAppend made them.
-func encodeEntry(id eventlog.WriteID, grants []grant, appends [][]byte) []byte {
+func encodeEntry(id eventlog.WriteID, grants []eventlog.Grant, appends [][]byte) []byte {
 	e := &encoder{entryFormat}
 	putText(e, id.Writer)
 	e.number(id.Run)
@@ -54,7 +54,7 @@ func encodeAppend(chain eventlog.Chain) []byte {
 	return e
 }
 
-func putGrant(e *encoder, g grant) {
+func putGrant(e *encoder, g eventlog.Grant) {
 	putText(e, g.Lease)
 	putText(e, g.Node)
 	putText(e, g.Instance)

@@ -70,8 +70,8 @@ func decodeEntry(data []byte) (eventlog.Change, error) {
 	return change, nil
 }
 
-func getGrant(d *decoder) grant {
-	return grant{Lease: getText[string](d), Node: getText[string](d), Instance: getText[string](d), Claim: getText[string](d)}
+func getGrant(d *decoder) eventlog.Grant {
+	return eventlog.Grant{Lease: getText[string](d), Node: getText[string](d), Instance: getText[string](d), Claim: getText[string](d)}
 }
 
 func getRequest(d *decoder) dcb.AppendRequest {

@@ -14,7 +14,7 @@ import (
 func fullChange() (eventlog.Change, []byte) {
 	change := eventlog.Change{
 		ID:     eventlog.WriteID{Writer: "w", Run: 1, Sequence: 2},
-		Grants: []grant{{Lease: "l", Node: "n", Instance: "i", Claim: "c"}},
+		Grants: []eventlog.Grant{{Lease: "l", Node: "n", Instance: "i", Claim: "c"}},
 		Appends: []eventlog.Chain{{
 			{
 				Events: []dcb.Record{{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
@@ -183,7 +184,7 @@ func (f *folder) adoptCluster(cluster string) error {
 		}
 	}
 	if own := f.identity().Cluster; own != cluster || own == "" {
-		return refuse("it belongs to cluster %q, not %.40q", own, cluster)
+		return rpc.Refuse("it belongs to cluster %q, not %.40q", own, cluster)
 	}
 	return nil
 }
@@ -195,4 +196,9 @@ func (f *folder) mark(marker raft.SnapshotMeta) error {
 		return nil
 	}
 	return storeKey(f, markerKey, &f.newestMarker, marker)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -136,7 +137,7 @@ func (l *leaderState) confirmLeadership(ctx context.Context, caller raft.ServerI
 			}
 		}
 	}
-	return refuse("the leader cannot reach most of the cluster's voters")
+	return rpc.Refuse("the leader cannot reach most of the cluster's voters")
 }
 
 func (l *leaderState) termQuery(voter raft.Server) *coalescer[uint64] {
@@ -146,7 +147,7 @@ func (l *leaderState) termQuery(voter raft.Server) *coalescer[uint64] {
 		l.termQueries[voter.ID] = &coalescer[uint64]{tasks: n.raftTasks, call: func() (uint64, error) {
 			ctx, cancel := context.WithTimeout(n.raftTasks.ctx, n.config.expiry())
 			defer cancel()
-			return termRoute.call(ctx, n.client, voter, nothing{})
+			return termRoute.Call(ctx, n.client, peerOf(voter), nothing{})
 		}}
 	}
 	return l.termQueries[voter.ID]

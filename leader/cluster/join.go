@@ -22,7 +22,7 @@ func (n *Node) joinLoop(ctx context.Context) {
 		if n.raft.LastIndex() == 0 {
 			joinErr, pause = n.foundOrJoin(ctx), n.config.keepaliveInterval()
 		} else if n.leaderView.Load().leader.ID == "" {
-			_, joinErr = n.client.probePeers(ctx)
+			_, joinErr = n.probePeers(ctx)
 		}
 		n.joinFailure.Store(&joinErr)
 		if joinErr != nil && joinErr.Error() != logged && ctx.Err() == nil {
@@ -37,7 +37,7 @@ func (n *Node) joinLoop(ctx context.Context) {
 
 // foundOrJoin makes one attempt to found the cluster or to join it.
 func (n *Node) foundOrJoin(ctx context.Context) error {
-	probes, err := n.client.probePeers(ctx)
+	probes, err := n.probePeers(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func clusterID(founders []raft.Server) string {
 func (n *Node) askToJoin(ctx context.Context, leader raft.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, n.config.Timeout)
 	defer cancel()
-	_, err := joinRoute.call(ctx, n.client, leader, joinRequest{
+	_, err := joinRoute.Call(ctx, n.client, peerOf(leader), joinRequest{
 		Address: n.transport.LocalAddr(), Cluster: n.folder.identity().Cluster, Peers: n.config.peerNames(),
 	})
 	return err

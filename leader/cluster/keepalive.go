@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/leader/cluster/internal/placement"
 	"github.com/duly-go/duly/ops"
 	"github.com/hashicorp/raft"
 )
@@ -18,7 +19,7 @@ type keepalive struct {
 	Head              dcb.Position
 	Problem           string
 	Starting, Leaving bool
-	Claims            []claim
+	Claims            []placement.Claim
 	Reports           reportExchange
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/placement"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -21,7 +23,7 @@ type leaderState struct {
 	termQueries map[raft.ServerID]*coalescer[uint64]
 }
 
-var errNotLeader = refusal{errors.New("it is not the leader")}
+var errNotLeader = rpc.Refusal(errors.New("it is not the leader"))
 
 // leaderLoop does the leader's work whenever raft elects this node.
 func (n *Node) leaderLoop(ctx context.Context) {
@@ -66,16 +68,16 @@ func (l *leaderState) grantLoop(ctx context.Context) {
 	}
 }
 
-func (l *leaderState) dueGrants() []grant {
+func (l *leaderState) dueGrants() []eventlog.Grant {
 	config := l.node.config
-	contenders := l.liveMembers()
-	for _, c := range contenders {
+	live := l.liveMembers()
+	for _, m := range live {
 		// Hear everyone out before choosing among them.
-		if c.Unheard && (c.Leader || time.Since(l.since) < config.ElectionTimeout*2/3) {
+		if m.Unheard && (m.Leader || time.Since(l.since) < config.ElectionTimeout*2/3) {
 			return nil
 		}
 	}
-	return place(l.node.machine.leases(), contenders)
+	return placement.Place(l.node.machine.leases(), live)
 }
 
 // awaitLeaderState waits out the moment between an election and its first commit.
@@ -98,7 +100,7 @@ func (n *Node) leaderStateFor(ctx context.Context, caller raft.ServerID) (*leade
 		return nil, err
 	}
 	if _, member := n.member(caller); !member {
-		return nil, refusal{removedError(nameOf(caller))}
+		return nil, rpc.Refusal(removedError(nameOf(caller)))
 	}
 	return l, nil
 }

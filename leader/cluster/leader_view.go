@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -41,10 +42,10 @@ func (n *Node) updateLeaderView() {
 
 // askLeader makes one attempt, which ends with the reign. local is the route's
 // handler, for when this node leads; size is that of a large request.
-func askLeader[Q, A any](ctx context.Context, n *Node, r route[Q, A], local handler[Q, A], request Q, size int) (answer A, err error) {
+func askLeader[Q, A any](ctx context.Context, n *Node, r rpc.Route[Q, A], local handler[Q, A], request Q, size int) (answer A, err error) {
 	current := n.leaderView.Load()
 	if current.leader.ID == "" {
-		return answer, refusal{errNoLeader}
+		return answer, rpc.Refusal(errNoLeader)
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.expiry()+transferTime(size))
 	defer cancel()
@@ -52,7 +53,7 @@ func askLeader[Q, A any](ctx context.Context, n *Node, r route[Q, A], local hand
 	if current.leader.ID == n.id {
 		return local(ctx, n.id, request)
 	}
-	return r.call(ctx, n.client, current.leader, request)
+	return r.Call(ctx, n.client, peerOf(current.leader), request)
 }
 
 // retry repeats try, at once under each new leader, until it works or ctx

@@ -13,6 +13,7 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
 	"github.com/duly-go/duly/leader"
+	"github.com/duly-go/duly/leader/cluster/internal/placement"
 )
 
 // Acquire stands for a lease until the leader grants it, ctx ends or the node
@@ -68,7 +69,7 @@ func (n *Node) holdings() []eventlog.Holding {
 	for _, name := range slices.Sorted(maps.Keys(leases)) {
 		holding := leases[name]
 		if holding.Node == string(n.id) && !n.claims.has(holding.Claim) {
-			holding.Grant = grant{Lease: name}
+			holding.Grant = eventlog.Grant{Lease: name}
 		}
 		holdings = append(holdings, holding)
 	}
@@ -78,7 +79,7 @@ func (n *Node) holdings() []eventlog.Holding {
 // A lease begins as a claim, and has its fence once granted is closed.
 type lease struct {
 	node          *Node
-	claim         claim
+	claim         placement.Claim
 	since         time.Time
 	granted, lost chan struct{}
 	fence         dcb.Fence

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/duly-go/duly/leader/cluster/internal/placement"
 	"github.com/duly-go/duly/ops"
 	"github.com/hashicorp/raft"
 )
@@ -80,7 +81,7 @@ func (l *leaderState) recordKeepalive(from raft.ServerID, received keepalive) bo
 		return false
 	}
 	same := !p.unheard() && p.healthy(expiry) && !received.Leaving &&
-		slices.EqualFunc(p.last.Claims, received.Claims, func(a, b claim) bool { return a.ID == b.ID })
+		slices.EqualFunc(p.last.Claims, received.Claims, func(a, b placement.Claim) bool { return a.ID == b.ID })
 	p.last, p.heardAt = received, now
 	if committed := l.node.raft.CommitIndex(); received.Applied >= committed {
 		p.caughtUpAt, p.target, p.targetSetAt = now, committed, now
@@ -90,20 +91,20 @@ func (l *leaderState) recordKeepalive(from raft.ServerID, received keepalive) bo
 	return !same
 }
 
-func (l *leaderState) liveMembers() []contender {
+func (l *leaderState) liveMembers() []placement.Member {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var contenders []contender
+	var live []placement.Member
 	expiry := l.node.config.expiry()
 	for _, member := range l.node.members() {
 		if p := l.member(member.ID); p.alive(expiry) {
-			contenders = append(contenders, contender{
+			live = append(live, placement.Member{
 				Node: string(member.ID), Leader: member.ID == l.node.id,
 				Unheard: p.unheard(), Healthy: p.healthy(expiry), Starting: p.last.Starting, Claims: p.last.Claims,
 			})
 		}
 	}
-	return contenders
+	return live
 }
 
 func (l *leaderState) describeMembers() []ops.ClusterMember {

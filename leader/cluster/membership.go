@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -27,7 +28,7 @@ func (n *Node) handleJoin(ctx context.Context, from raft.ServerID, request joinR
 		return nothing{}, nil
 	}
 	if own := n.folder.identity().Cluster; request.Cluster != "" && request.Cluster != own {
-		return nothing{}, refuse("it leads cluster %s, and the folder of node %s belongs to another: give that an empty folder", own, nameOf(from))
+		return nothing{}, rpc.Refuse("it leads cluster %s, and the folder of node %s belongs to another: give that an empty folder", own, nameOf(from))
 	}
 	if err := checkJoinList(request.Peers, n.members()); err != nil {
 		return nothing{}, err
@@ -48,7 +49,7 @@ func (n *Node) handleJoin(ctx context.Context, from raft.ServerID, request joinR
 func (n *Node) responds(ctx context.Context, member raft.Server) bool {
 	ctx, cancel := context.WithTimeout(ctx, n.config.expiry())
 	defer cancel()
-	_, err := termRoute.call(ctx, n.client, member, nothing{})
+	_, err := termRoute.Call(ctx, n.client, peerOf(member), nothing{})
 	return err == nil
 }
 

@@ -11,16 +11,18 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/leader"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
 // A Node is one machine's part of a cluster. It is a [dcb.Store] and a
 // [leader.Elector], and safe for concurrent use.
 type Node struct {
-	config Config
-	id     raft.ServerID
-	run    int64
-	opened time.Time
+	config        Config
+	id            raft.ServerID
+	run           int64
+	opened        time.Time
+	freshIdentity identity
 
 	// serviceTasks works for callers, and stops first. crew keeps the node in its
 	// cluster, which it has to be in order to hand over.
@@ -32,7 +34,7 @@ type Node struct {
 	raft      *raft.Raft
 	folder    *folder
 	machine   *stateMachine
-	client    *client
+	client    *rpc.Client
 	transport *transport
 	proposer  *proposer
 	readIndex *coalescer[uint64]
@@ -115,7 +117,7 @@ func (n *Node) stop() error {
 	if n.raft != nil {
 		errs = append(errs, n.raft.Shutdown().Error())
 	}
-	n.client.close()
+	n.client.Close()
 	if n.machine != nil {
 		errs = append(errs, n.machine.file.Close())
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -30,7 +31,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 // environment are what a test of faults has to replace.
 type environment struct {
 	listen         func(network, address string) (net.Listener, error)
-	dial           func(ctx context.Context, network, address string) (net.Conn, error)
+	dial           rpc.DialFunc
 	compactEntries uint64
 	// commitTimeout, if set, is how often raft repeats the commit index to an idle follower.
 	commitTimeout time.Duration
@@ -54,13 +55,8 @@ func open(ctx context.Context, config Config, env environment) (*Node, error) {
 func newNode(config Config, env environment) *Node {
 	n := &Node{config: config, opened: time.Now(), serviceTasks: newTaskGroup(), raftTasks: newTaskGroup(), raftStarted: make(chan struct{})}
 	n.close = sync.OnceValue(n.handOverAndStop)
-	fresh := newIdentity(config.Node)
-	n.client = &client{config: config, dial: env.dial, self: func() identity {
-		if n.folder == nil || n.folder.identity().ID == "" {
-			return fresh
-		}
-		return n.folder.identity()
-	}}
+	n.freshIdentity = newIdentity(config.Node)
+	n.client = newClient(config, env.dial, n.identity)
 	n.transport = newTransport(n)
 	n.readIndex = &coalescer[uint64]{tasks: n.serviceTasks, call: n.askReadIndex}
 	n.claims = &claims{node: n}
@@ -69,6 +65,14 @@ func newNode(config Config, env environment) *Node {
 	n.leaderView.Store(first)
 	n.lastKeepalive.Store(&keepaliveResult{err: errNoLeader})
 	return n
+}
+
+// identity is that of the folder, or the one that a new folder will get.
+func (n *Node) identity() identity {
+	if n.folder == nil || n.folder.identity().ID == "" {
+		return n.freshIdentity
+	}
+	return n.folder.identity()
 }
 
 // start makes every check before it makes any change.
@@ -82,7 +86,7 @@ func (n *Node) start(ctx context.Context, env environment) error {
 			return err
 		}
 	}
-	probes, err := n.client.probePeers(ctx)
+	probes, err := n.probePeers(ctx)
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
@@ -152,7 +156,7 @@ func (n *Node) startRaft(ctx context.Context, env environment, probes []probe) (
 		n.folder.log = env.wrapLog(n.folder.log)
 	}
 	// The clock keeps runs rising even if the folder was put back from a backup.
-	self := n.client.self()
+	self := n.identity()
 	self.Run = max(self.Run+1, time.Now().UnixNano())
 	stopRetrying := context.AfterFunc(ctx, n.raftTasks.cancel)
 	if err = n.folder.setIdentity(self); err == nil {

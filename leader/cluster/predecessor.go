@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -17,7 +18,7 @@ type predecessor struct {
 func (n *Node) handlePredecessor(_ context.Context, from raft.ServerID, term uint64) (predecessor, error) {
 	current := n.leaderView.Load()
 	if current.leader.ID != from || n.raft.CurrentTerm() != term {
-		return predecessor{}, refuse("it does not follow the caller in term %d", term)
+		return predecessor{}, rpc.Refuse("it does not follow the caller in term %d", term)
 	}
 	return predecessor{ID: current.previous, Silence: time.Since(n.transport.lastHeard(current.previous))}, nil
 }
@@ -41,7 +42,7 @@ func (l *leaderState) backdatePredecessor(ctx context.Context) {
 			if voter.ID == n.id {
 				answer, _ = n.handlePredecessor(ctx, n.id, l.term)
 			} else if voter.ID != former {
-				answer, _ = predecessorRoute.call(ctx, n.client, voter, l.term)
+				answer, _ = predecessorRoute.Call(ctx, n.client, peerOf(voter), l.term)
 			}
 			answers <- answer
 		})

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -52,12 +53,12 @@ func answering(probes []probe) []raft.Server {
 
 // probePeers greets the other peers. It fails if their answers show that this
 // node's settings or folder are wrong; a peer that is down shows nothing.
-func (c *client) probePeers(ctx context.Context) ([]probe, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.config.expiry())
+func (n *Node) probePeers(ctx context.Context) ([]probe, error) {
+	ctx, cancel := context.WithTimeout(ctx, n.config.expiry())
 	defer cancel()
 	var probes []probe
-	for _, name := range c.config.peerNames() {
-		if name != c.config.Node {
+	for _, name := range n.config.peerNames() {
+		if name != n.config.Node {
 			probes = append(probes, probe{name: name})
 		}
 	}
@@ -65,7 +66,7 @@ func (c *client) probePeers(ctx context.Context) ([]probe, error) {
 	for i := range probes {
 		s := &probes[i]
 		greeting.Go(func() {
-			s.hello, s.err = helloRoute.call(ctx, c, raft.Server{ID: raft.ServerID(s.name), Address: raft.ServerAddress(c.config.Peers[s.name])}, nothing{})
+			s.hello, s.err = helloRoute.Call(ctx, n.client, rpc.Peer{ID: s.name, Address: n.config.Peers[s.name]}, nothing{})
 		})
 	}
 	greeting.Wait()
@@ -74,79 +75,79 @@ func (c *client) probePeers(ctx context.Context) ([]probe, error) {
 	var mismatches []error
 	known := false
 	for _, s := range probes {
-		if err := c.checkName(s); err != nil {
+		if err := n.checkName(s); err != nil {
 			return nil, err
 		}
-		if err := c.checkSameCluster(s); err != nil {
+		if err := n.checkSameCluster(s); err != nil {
 			mismatches = append(mismatches, err)
 		} else if s.err == nil {
 			known = known || s.Cluster != ""
-			if err := c.checkMembership(ctx, s.hello); err != nil {
+			if err := n.checkMembership(ctx, s.hello); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if known && c.self().Cluster != "" {
+	if known && n.identity().Cluster != "" {
 		return probes, nil
 	}
 	return probes, errors.Join(mismatches...)
 }
 
-func (c *client) checkName(s probe) error {
+func (n *Node) checkName(s probe) error {
 	const fix = "the peer list gives %s for node %s, but %s: correct the list"
 	if mismatch, ok := errors.AsType[x509.HostnameError](s.err); ok {
-		return fmt.Errorf(fix, c.config.Peers[s.name], s.name, fmt.Sprintf("the node there is %q", mismatch.Certificate.Subject.CommonName))
+		return fmt.Errorf(fix, n.config.Peers[s.name], s.name, fmt.Sprintf("the node there is %q", mismatch.Certificate.Subject.CommonName))
 	}
-	if stranger, ok := errors.AsType[strangerError](s.err); ok {
-		return fmt.Errorf(fix, c.config.Peers[s.name], s.name, stranger)
+	if notANode, ok := errors.AsType[rpc.NotANodeError](s.err); ok {
+		return fmt.Errorf(fix, n.config.Peers[s.name], s.name, notANode)
 	}
 	if s.err == nil && nameOf(s.Self.ID) != s.name {
-		return fmt.Errorf(fix, c.config.Peers[s.name], s.name, fmt.Sprintf("the node there is %q", nameOf(s.Self.ID)))
+		return fmt.Errorf(fix, n.config.Peers[s.name], s.name, fmt.Sprintf("the node there is %q", nameOf(s.Self.ID)))
 	}
 	return nil
 }
 
-func (c *client) checkSameCluster(s probe) error {
-	own := c.self().Cluster
+func (n *Node) checkSameCluster(s probe) error {
+	own := n.identity().Cluster
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](s.err)
 	_, plain := errors.AsType[tls.RecordHeaderError](s.err)
 	network, _ := errors.AsType[*net.OpError](s.err)
 	switch {
 	case untrusted || network != nil && network.Op == "remote error":
 		return fmt.Errorf("%w: every node needs a valid certificate from the same authority", s.err)
-	case plain || errors.Is(s.err, errPlainPeer):
+	case plain || errors.Is(s.err, rpc.ErrPlainPeer):
 		return fmt.Errorf("%w: set Config.TLS on every node or on none", s.err)
 	case s.err != nil:
 		return nil
 	case own != "" && s.Cluster != "" && s.Cluster != own:
 		return fmt.Errorf("the folder %s belongs to cluster %s, but node %s is in cluster %s: correct the folder or the peer list, or give this node an empty folder to join that cluster",
-			c.config.Dir, own, s.name, s.Cluster)
-	case own == "" && s.Cluster == "" && !slices.Equal(s.Peers, c.config.peerNames()):
-		return fmt.Errorf("the peer list names %q, but that of node %s names %q: give all new nodes the same list", c.config.peerNames(), s.name, s.Peers)
+			n.config.Dir, own, s.name, s.Cluster)
+	case own == "" && s.Cluster == "" && !slices.Equal(s.Peers, n.config.peerNames()):
+		return fmt.Errorf("the peer list names %q, but that of node %s names %q: give all new nodes the same list", n.config.peerNames(), s.name, s.Peers)
 	}
 	return nil
 }
 
 // checkMembership holds this node against the members that a leader lists.
-func (c *client) checkMembership(ctx context.Context, h hello) error {
+func (n *Node) checkMembership(ctx context.Context, h hello) error {
 	if h.Leader.ID != h.Self.ID {
 		return nil
 	}
-	self := c.self()
-	sameName, listed := named(h.Members, c.config.Node)
+	self := n.identity()
+	sameName, listed := named(h.Members, n.config.Node)
 	if self.Cluster != "" && sameName.ID != self.ID {
-		return removedError(c.config.Node)
+		return removedError(n.config.Node)
 	}
 	if self.Cluster == "" && sameName.ID != self.ID {
-		if err := checkJoinList(c.config.peerNames(), h.Members); err != nil {
+		if err := checkJoinList(n.config.peerNames(), h.Members); err != nil {
 			return err
 		}
 	}
-	if listed && string(sameName.Address) != c.config.Peers[c.config.Node] {
-		there := &client{config: c.config, dial: c.dial, self: c.self}
-		there.config.Peers = nil
-		defer there.close()
-		if answer, err := helloRoute.call(ctx, there, sameName, nothing{}); err == nil && answer.Self.ID == sameName.ID {
+	if listed && string(sameName.Address) != n.config.Peers[n.config.Node] {
+		there := newClient(n.config, n.client.Dial, n.identity)
+		there.Addresses = nil // so that it calls the address that the member joined with
+		defer there.Close()
+		if answer, err := helloRoute.Call(ctx, there, peerOf(sameName), nothing{}); err == nil && answer.Self.ID == sameName.ID {
 			return duplicateNameError(sameName)
 		}
 	}
@@ -157,7 +158,7 @@ func (c *client) checkMembership(ctx context.Context, h hello) error {
 func checkJoinList(peers []string, members []raft.Server) error {
 	for _, member := range members {
 		if name := nameOf(member.ID); !slices.Contains(peers, name) {
-			return refuse("the peer list names %q, but the cluster also has node %s: add it to the list, or remove that member first", peers, name)
+			return rpc.Refuse("the peer list names %q, but the cluster also has node %s: add it to the list, or remove that member first", peers, name)
 		}
 	}
 	return nil
@@ -184,5 +185,5 @@ func removedError(name string) error {
 }
 
 func duplicateNameError(running raft.Server) error {
-	return refuse("a node named %s is already running at %s: stop it, or give this node another name", nameOf(running.ID), running.Address)
+	return rpc.Refuse("a node named %s is already running at %s: stop it, or give this node another name", nameOf(running.ID), running.Address)
 }

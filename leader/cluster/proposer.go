@@ -9,6 +9,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 )
 
 // A write is one call of Append.
@@ -129,7 +130,7 @@ func (p *proposer) propose(ctx context.Context, batch []*write) (refused bool) {
 			finish(batch, outcomes)
 			return false
 		case err := <-answers:
-			if first && isRefusal(err) {
+			if first && rpc.IsRefusal(err) {
 				return true
 			}
 			first, failed = false, err != nil

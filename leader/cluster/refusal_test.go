@@ -1,18 +1,15 @@
 package cluster
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/hashicorp/raft"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 )
 
 // wantRefused also checks that Open has made no folder.
@@ -122,10 +119,12 @@ func TestMutualTLS(t *testing.T) {
 	f.must(err)
 	foreign.Authority = f.node("a").config.TLS.Authority
 	greet := func(as *Credentials) error {
-		caller := &client{config: f.node("c").config, dial: f.node("c").client.dial, self: f.node("c").client.self}
-		caller.config.TLS = as
-		defer caller.close()
-		_, err := helloRoute.call(f.ctx, caller, raft.Server{ID: "a"}, nothing{})
+		c := f.node("c")
+		config := c.config
+		config.TLS = as
+		caller := newClient(config, c.client.Dial, c.identity)
+		defer caller.Close()
+		_, err := helloRoute.Call(f.ctx, caller, rpc.Peer{ID: "a"}, nothing{})
 		return err
 	}
 	f.must(greet(f.node("c").config.TLS))
@@ -135,22 +134,6 @@ func TestMutualTLS(t *testing.T) {
 	plain := newFleet(t, manualElections)
 	plain.start("a")
 	plain.wantRefused("b", plain.securedBy(ours), "on every node or on none")
-}
-
-func TestOversizedMessageIsRefusedUnread(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	f.start("a")
-	conn, err := f.network.dial("b", f.peers["a"])
-	f.must(err)
-	defer conn.Close()
-	fmt.Fprintf(conn, "POST %s%s HTTP/1.1\r\nHost: a\r\n%s: b\r\nContent-Length: %d\r\n\r\n", protocolPath, joinRoute, fromHeader, maxMessageBytes+1)
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	f.must(err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	f.must(err)
-	wantEqual(t, "the answer", string(text), "a message must state its size and stay within 34 MiB\n")
 }
 
 func TestBadSettingsAreRefusedBeforeAnyDialOrListen(t *testing.T) {
@@ -186,7 +169,7 @@ func TestBadSettingsAreRefusedBeforeAnyDialOrListen(t *testing.T) {
 
 	// The guard also covers an address that a node learns from its cluster.
 	config, env := f.settings("a")
-	_, err := (&client{config: config, dial: env.dial}).connect(f.ctx, "d", "192.0.2.1:7000")
+	_, err := helloRoute.Call(f.ctx, newNode(config, env).client, rpc.Peer{ID: "d", Address: "192.0.2.1:7000"}, nothing{})
 	wantError(t, err, nil, "not a loopback address")
 	config.Peers["b"], config.Insecure = "192.0.2.1:7000", true
 	f.must(config.withDefaults().check())

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -96,7 +97,7 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 				t.recordProgress(id, request.LastLogIndex)
 			}
 		})
-		*response, err = snapshotRoute.call(ctx, n.client, raft.Server{ID: id, Address: address}, request)
+		*response, err = snapshotRoute.Call(ctx, n.client, peerOf(raft.Server{ID: id, Address: address}), request)
 		return err
 	})
 }
@@ -118,14 +119,14 @@ func (t *transport) replicatesTo(id raft.ServerID, term uint64) bool {
 	return member && t.node.leadsIn(term)
 }
 
-func send[Q, A any](t *transport, r route[Q, A], to raft.Server, request Q, response *A, size int) (err error) {
+func send[Q, A any](t *transport, r rpc.Route[Q, A], to raft.Server, request Q, response *A, size int) (err error) {
 	n := t.node
 	if err := n.diskProblem(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(n.raftTasks.ctx, n.config.expiry()+transferTime(size))
 	defer cancel()
-	if *response, err = r.call(ctx, n.client, to, request); err == nil {
+	if *response, err = r.Call(ctx, n.client, peerOf(to), request); err == nil {
 		t.markHeard(to.ID)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/hashicorp/raft"
 )
 
@@ -22,7 +23,7 @@ func (t *transport) handleAppendEntries(ctx context.Context, from raft.ServerID,
 // handleInstallSnapshot restores the file first, so the marker is never ahead of it.
 func (t *transport) handleInstallSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
 	if n := t.node; n.machine.applied() < n.folder.marker().Index {
-		return response, refuse("it is already fetching a copy")
+		return response, rpc.Refuse("it is already fetching a copy")
 	}
 	if request != nil && request.LastLogIndex <= t.node.raft.AppliedIndex() {
 		// Raft would go back to it, and panic at the entries that it no longer has.
@@ -38,7 +39,7 @@ func (t *transport) handleInstallSnapshot(ctx context.Context, from raft.ServerI
 	return deliver[raft.InstallSnapshotResponse](ctx, t, from, request, false)
 }
 
-func relay[Q, A any](t *transport, _ route[*Q, A]) handler[*Q, A] {
+func relay[Q, A any](t *transport, _ rpc.Route[*Q, A]) handler[*Q, A] {
 	return func(ctx context.Context, from raft.ServerID, request *Q) (A, error) {
 		return deliver[A](ctx, t, from, request, false)
 	}
@@ -46,19 +47,19 @@ func relay[Q, A any](t *transport, _ route[*Q, A]) handler[*Q, A] {
 
 func deliver[A, Q any](ctx context.Context, t *transport, from raft.ServerID, request *Q, overtake bool) (answer A, err error) {
 	if request == nil {
-		return answer, refuse("the message is empty")
+		return answer, rpc.Refuse("the message is empty")
 	}
 	if err := t.node.folder.disk.problem(); err != nil {
-		return answer, refusal{err}
+		return answer, rpc.Refusal(err)
 	}
 	t.markHeard(from)
 	responses := make(chan raft.RPCResponse, 1)
-	rpc := raft.RPC{Command: request, Reader: strings.NewReader(""), RespChan: responses}
+	message := raft.RPC{Command: request, Reader: strings.NewReader(""), RespChan: responses}
 	if overtake {
-		t.heartbeat(rpc)
+		t.heartbeat(message)
 	} else {
 		select {
-		case t.inbox <- rpc:
+		case t.inbox <- message:
 		case <-ctx.Done():
 		}
 	}

@@ -1,4 +1,4 @@
-package cluster
+package certs
 
 import (
 	"crypto/ecdsa"
@@ -17,18 +17,13 @@ import (
 	"github.com/duly-go/duly/internal/eventlog"
 )
 
-// WriteCertificates issues a certificate to each of the named nodes, as the
-// files node-NAME.pem and node-NAME.key in dir. They are signed by the
-// authority in authority.pem and authority.key, which is made if dir has none,
-// and expire with it after ten years. A node that has its files keeps them.
-//
-// A node needs its own two files and authority.pem. Keep authority.key elsewhere.
-func WriteCertificates(dir string, nodes ...string) error {
+// Write issues the certificates that dir lacks: that of the authority, and one for each node.
+func Write(dir string, nodes ...string) error {
 	if len(nodes) == 0 {
 		return eventlog.Mistake("name at least one node to write a certificate for")
 	}
 	for _, node := range nodes {
-		if err := checkNodeName(node); err != nil {
+		if err := CheckNodeName(node); err != nil {
 			return err
 		}
 	}
@@ -43,7 +38,7 @@ func WriteCertificates(dir string, nodes ...string) error {
 		if _, err := nodeFiles(dir, node).loadOrIssue(nodeTemplate(node, authority.Leaf), &authority); err != nil {
 			return err
 		}
-		if _, err := LoadCredentials(dir, node); err != nil {
+		if _, err := Load(dir, node); err != nil {
 			return err
 		}
 	}
