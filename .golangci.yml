@@ -80,6 +80,7 @@ linters:
             - github.com/duly-go/duly/internal/eventlog$
             - github.com/duly-go/duly/internal/eventlog/filelease$
             - github.com/duly-go/duly/internal/eventlog/poll$
+            - github.com/duly-go/duly/leader/cluster/internal/
           deny:
             - pkg: github.com/duly-go/duly
               desc: imports point down the table in docs/architecture.md
