@@ -43,7 +43,8 @@ func (n *Node) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb
 	if isClosed(w.done) {
 		return w.results, w.err
 	}
-	if n.proposer.abandon(w) {
+	mayBeStored := n.proposer.abandon(w)
+	if mayBeStored {
 		return nil, n.timeoutError(ctx, dcb.ErrOutcomeUnknown, errors.New("the cluster has not confirmed it"))
 	}
 	return nil, n.timeoutError(ctx, dcb.ErrUnavailable, errors.New("no leader has taken the write"))

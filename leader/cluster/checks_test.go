@@ -164,13 +164,13 @@ func (f *fleet) acquire(name, lease string) leader.Lease {
 
 func (f *fleet) awaitClaims(name string, count int) {
 	f.Helper()
-	f.await(name+" stands", func() bool {
+	f.await(name+" has made its claims", func() bool {
 		claims, _ := f.node(name).claims.list()
 		return len(claims) == count
 	})
 }
 
-// awaitKeepalives waits until the leader has heard so many more pulses from every running node.
+// awaitKeepalives waits until the leader has heard so many more keepalives from every running node.
 func (f *fleet) awaitKeepalives(count int64) {
 	f.Helper()
 	heard := func(name string) int64 {

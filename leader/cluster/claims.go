@@ -14,24 +14,25 @@ import (
 // startingTime is how long a node's first claims wait for those of the other nodes.
 const startingTime = time.Second
 
-// claims is a node's side of the leases. It lists its claims in every pulse, and
-// learns of grants from its own file. A claim that it stops listing is freed.
+// claims is a node's side of the leases. It lists its claims in every keepalive,
+// and learns of grants from its own file. A claim that it stops listing is freed.
 type claims struct {
 	node *Node
 
-	mu      sync.Mutex
-	count   int64
-	firstAt time.Time
-	open    []*lease
-	// validUntil is when the leader may begin to take this node for dead.
-	validUntil  time.Time
-	expiryTimer *time.Timer
+	mu          sync.Mutex  // guards the rest, and each lease's fence until it is granted
+	count       int64       // of the claims ever made, for their ids
+	firstAt     time.Time   // when the first was made
+	open        []*lease    // waiting or held
+	validUntil  time.Time   // held leases end then, just before the leader may take this node for dead
+	expiryTimer *time.Timer // calls reconcile at validUntil
 }
 
+// add makes a claim, and has it sent to the leader at once.
 func (c *claims) add(candidate leader.Candidate) *lease {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.count++; c.count == 1 {
+	c.count++
+	if c.count == 1 {
 		c.firstAt = time.Now()
 	}
 	l := &lease{
@@ -46,6 +47,7 @@ func (c *claims) add(candidate leader.Candidate) *lease {
 	return l
 }
 
+// list also reports whether the first claim is younger than startingTime.
 func (c *claims) list() (listed []placement.Claim, starting bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -70,53 +72,51 @@ func (c *claims) extend(until time.Time) {
 	c.reconcile()
 }
 
-// dropHeld ends the leases that are held. Candidates go on standing.
+// dropHeld ends the leases that are held. Claims that wait go on waiting.
 func (c *claims) dropHeld() { c.extend(time.Time{}) }
 
-// reconcile starts and ends leases to match the file and the clock.
+// reconcile starts the leases that the file grants to this node's claims, and ends
+// those that it no longer does or whose time has run out.
 func (c *claims) reconcile() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	holdings, valid := c.node.machine.leases(), time.Now().Before(c.validUntil)
-	c.end(func(l *lease) bool {
-		holding := holdings[l.claim.Lease]
-		ours := valid && holding.Claim == l.claim.ID
-		if l.fence.Token != 0 {
-			return !ours || holding.Token != l.fence.Token
-		}
-		if ours {
-			l.fence = dcb.Fence{Lease: l.claim.Lease, Token: holding.Token}
+	isOurs := func(l *lease) bool { return valid && holdings[l.claim.Lease].Claim == l.claim.ID }
+	for _, l := range c.open {
+		if !l.wasGranted() && isOurs(l) {
+			l.fence = dcb.Fence{Lease: l.claim.Lease, Token: holdings[l.claim.Lease].Token}
 			close(l.granted)
 		}
-		return false
+	}
+	c.endIf(func(l *lease) bool {
+		return l.wasGranted() && (!isOurs(l) || holdings[l.claim.Lease].Token != l.fence.Token)
 	})
 }
 
 func (c *claims) withdraw(l *lease) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.end(func(open *lease) bool { return open == l })
+	c.endIf(func(open *lease) bool { return open == l })
 }
 
 func (c *claims) withdrawAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.end(func(*lease) bool { return true })
+	c.endIf(func(*lease) bool { return true })
 	if c.expiryTimer != nil {
 		c.expiryTimer.Stop()
 	}
 }
 
-// end needs c.mu.
-func (c *claims) end(over func(*lease) bool) {
-	c.open = slices.DeleteFunc(c.open, func(l *lease) bool {
-		if !over(l) {
-			return false
+// endIf needs c.mu.
+func (c *claims) endIf(over func(*lease) bool) {
+	for _, l := range c.open {
+		if over(l) {
+			close(l.lost)
+			c.node.keepaliveWakeup.notify()
 		}
-		close(l.lost)
-		c.node.keepaliveWakeup.notify()
-		return true
-	})
+	}
+	c.open = slices.DeleteFunc(c.open, over)
 }
 
 func (c *claims) has(id string) bool {

@@ -7,55 +7,58 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
-// coalescer shares one question among concurrent callers. Each gets the answer of
-// a round that began after its call, so no answer is older than its question.
+// A coalescer shares one call among concurrent callers. Unlike with singleflight,
+// each gets the answer of a call that began after it asked, so none is stale.
 type coalescer[T any] struct {
 	tasks *taskGroup
 	call  func() (T, error)
 
-	mu      sync.Mutex
-	next    *sharedCall[T]
-	running bool
+	mu      sync.Mutex     // guards the rest
+	next    *sharedCall[T] // has callers, but has not begun
+	running bool           // a goroutine is making the calls
 }
 
 type sharedCall[T any] struct {
-	done   chan struct{}
+	done   chan struct{} // closed once the rest is set
 	answer T
 	err    error
 }
 
-func (r *coalescer[T]) join() *sharedCall[T] {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.next == nil {
-		r.next = &sharedCall[T]{done: make(chan struct{})}
+func (c *coalescer[T]) join() *sharedCall[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.next == nil {
+		c.next = &sharedCall[T]{done: make(chan struct{})}
 	}
-	joined := r.next
-	if r.running = r.running || r.tasks.spawn(r.run); !r.running {
-		r.next, joined.err = nil, dcb.ErrClosed
+	joined := c.next
+	if !c.running {
+		c.running = c.tasks.spawn(c.run)
+	}
+	if !c.running {
+		c.next, joined.err = nil, dcb.ErrClosed
 		close(joined.done)
 	}
 	return joined
 }
 
-func (r *coalescer[T]) run() {
+func (c *coalescer[T]) run() {
 	for {
-		r.mu.Lock()
-		current := r.next
-		r.next, r.running = nil, current != nil
-		r.mu.Unlock()
+		c.mu.Lock()
+		current := c.next
+		c.next, c.running = nil, current != nil
+		c.mu.Unlock()
 		if current == nil {
 			return
 		}
-		current.answer, current.err = r.call()
+		current.answer, current.err = c.call()
 		close(current.done)
 	}
 }
 
-func (r *sharedCall[T]) wait(ctx context.Context) (answer T, err error) {
+func (c *sharedCall[T]) wait(ctx context.Context) (answer T, err error) {
 	select {
-	case <-r.done:
-		return r.answer, r.err
+	case <-c.done:
+		return c.answer, c.err
 	case <-ctx.Done():
 		return answer, ctx.Err()
 	}

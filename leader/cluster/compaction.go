@@ -10,7 +10,7 @@ const (
 	// marker before. A node that is less far behind needs no copy.
 	compactEntries = 8192
 	compactBytes   = 64 << 20
-	// spareEntries are kept before the older marker, for the seam with what follows it.
+	// spareEntries are kept before the older marker, so that raft can check the entry before those that it sends.
 	spareEntries = 16
 )
 

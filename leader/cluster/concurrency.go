@@ -74,43 +74,45 @@ func sleep(ctx context.Context, wake <-chan struct{}, limit time.Duration) bool 
 type taskGroup struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
-	mu      sync.Mutex
+	mu      sync.Mutex // keeps add from coming between cancel and Wait
 	running sync.WaitGroup
 }
 
 func newTaskGroup() *taskGroup {
-	c := &taskGroup{}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c
+	g := &taskGroup{}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	return g
 }
 
 // add makes stop wait for a call of running.Done. It returns false after stop.
-func (c *taskGroup) add() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
+func (g *taskGroup) add() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
 		return false
 	}
-	c.running.Add(1)
+	g.running.Add(1)
 	return true
 }
 
 // spawn returns false, and runs nothing, after stop.
-func (c *taskGroup) spawn(work func()) bool {
-	if !c.add() {
+func (g *taskGroup) spawn(work func()) bool {
+	added := g.add()
+	if !added {
 		return false
 	}
 	go func() {
-		defer c.running.Done()
+		defer g.running.Done()
 		work()
 	}()
 	return true
 }
 
 // await waits for work that ignores contexts, as raft's futures do, until ctx ends.
-func (c *taskGroup) await(ctx context.Context, work func() error) error {
+func (g *taskGroup) await(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
-	if !c.spawn(func() { done <- work() }) {
+	started := g.spawn(func() { done <- work() })
+	if !started {
 		return dcb.ErrClosed
 	}
 	select {
@@ -121,9 +123,9 @@ func (c *taskGroup) await(ctx context.Context, work func() error) error {
 	}
 }
 
-func (c *taskGroup) stop() {
-	c.mu.Lock()
-	c.cancel()
-	c.mu.Unlock()
-	c.running.Wait()
+func (g *taskGroup) stop() {
+	g.mu.Lock()
+	g.cancel()
+	g.mu.Unlock()
+	g.running.Wait()
 }

@@ -112,7 +112,8 @@ func (c Config) permit(address string) error {
 	if c.TLS != nil || c.Insecure || host == "localhost" || ip.IsLoopback() {
 		return nil
 	}
-	return eventlog.Mistake("%q is not a loopback address, so the nodes need mutual TLS: set Config.TLS, or Config.Insecure on a network that you trust", address)
+	return eventlog.Mistake("%q is not a loopback address, so the nodes need mutual TLS: "+
+		"set Config.TLS, or Config.Insecure on a network that you trust", address)
 }
 
 func (c Config) peerNames() []string { return slices.Sorted(maps.Keys(c.Peers)) }

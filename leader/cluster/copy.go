@@ -44,7 +44,8 @@ func (n *Node) fetchCopy(ctx context.Context, from raft.Server, index uint64) er
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if earlier := n.cancelFetch.Swap(&cancel); earlier != nil {
+	earlier := n.cancelFetch.Swap(&cancel)
+	if earlier != nil {
 		(*earlier)()
 	}
 	err := n.withScratchFile(func(file *os.File) error {

@@ -11,14 +11,14 @@ import (
 // A disk does the writes to one file that must not be given up, and knows
 // whether they are getting through.
 type disk struct {
-	ctx    context.Context
+	ctx    context.Context // ends the retries
 	file   string
 	logger *slog.Logger
 	// timeout is how long a small write may take.
 	timeout time.Duration
 
-	mu     sync.Mutex
-	writes map[*diskWrite]struct{}
+	mu     sync.Mutex              // guards writes, and the failure of each
+	writes map[*diskWrite]struct{} // under way
 }
 
 type diskWrite struct {

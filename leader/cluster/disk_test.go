@@ -78,9 +78,18 @@ func TestLeaderWithBadDiskStepsDownAndRecovers(t *testing.T) {
 		damage func(*fleet, *logDisks, string) func()
 		says   string
 	}{
-		"raft log hangs": {func(f *fleet, d *logDisks, node string) func() { return d.damage(f, node, errHang) }, "raft.db does not return"},
-		"raft log fails": {func(f *fleet, d *logDisks, node string) func() { return d.damage(f, node, errors.New("disk full")) }, "raft.db: disk full"},
-		"events hang":    {func(f *fleet, _ *logDisks, node string) func() { return f.lockEvents(node) }, "events.db"},
+		"raft log hangs": {
+			func(f *fleet, d *logDisks, node string) func() { return d.damage(f, node, errHang) },
+			"raft.db does not return",
+		},
+		"raft log fails": {
+			func(f *fleet, d *logDisks, node string) func() { return d.damage(f, node, errors.New("disk full")) },
+			"raft.db: disk full",
+		},
+		"events hang": {
+			func(f *fleet, _ *logDisks, node string) func() { return f.lockEvents(node) },
+			"events.db",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -131,5 +140,5 @@ func TestNodePausesAtAnEntryOfANewerFormat(t *testing.T) {
 	_, err = f.node("a").Append(ctx, note("behind it"))
 	wantError(t, err, nil, "format 2", "upgrade this node")
 	wantEqual(t, "the log", f.log("a"), before.Events)
-	f.campaign("a") // a steady leader would hold on to that write for long
+	f.campaign("a") // without an election the leader would hold on to that write for long
 }

@@ -28,13 +28,12 @@ func putList[T any](e *encoder, items []T, put func(*encoder, T)) {
 	}
 }
 
-func (e *encoder) flag(set bool) bool {
+func (e *encoder) flag(set bool) {
 	if set {
 		e.number(1)
 	} else {
 		e.number(0)
 	}
-	return set
 }
 
 // encodeEntry takes appends as encodeAppend made them.
@@ -67,11 +66,13 @@ func putRequest(e *encoder, r dcb.AppendRequest) {
 	putText(e, r.Fingerprint)
 	putText(e, r.Fence.Lease)
 	e.number(r.Fence.Token)
-	if e.flag(r.Condition != nil) {
+	e.flag(r.Condition != nil)
+	if r.Condition != nil {
 		putList(e, r.Condition.Query, putQueryItem)
 		e.number(int64(r.Condition.After))
 	}
-	if e.flag(r.Bookmark != nil) {
+	e.flag(r.Bookmark != nil)
+	if r.Bookmark != nil {
 		putText(e, r.Bookmark.Name)
 		e.number(int64(r.Bookmark.From))
 		e.number(int64(r.Bookmark.To))

@@ -81,10 +81,12 @@ func getRequest(d *decoder) dcb.AppendRequest {
 		Fingerprint: getText[idempotency.Fingerprint](d),
 		Fence:       dcb.Fence{Lease: getText[string](d), Token: d.number()},
 	}
-	if d.number() != 0 {
+	hasCondition := d.number() != 0
+	if hasCondition {
 		r.Condition = &dcb.Condition{Query: getList(d, getQueryItem), After: dcb.Position(d.number())}
 	}
-	if d.number() != 0 {
+	hasBookmark := d.number() != 0
+	if hasBookmark {
 		r.Bookmark = &dcb.BookmarkMove{Name: getText[string](d), From: dcb.Position(d.number()), To: dcb.Position(d.number())}
 	}
 	return r

@@ -21,8 +21,11 @@ func fullChange() (eventlog.Change, []byte) {
 					Envelope: dcb.Envelope{ID: "I", Time: time.Unix(0, -3).UTC(), Stream: "s", Type: "T", Version: 4, Tags: []dcb.Tag{"t"}},
 					Data:     []byte("{}"),
 				}},
-				Condition: &dcb.Condition{Query: dcb.Query{{Stream: "s", Types: []string{"T"}, Tags: []dcb.Tag{"t"}}, {All: true}}, After: 5},
-				Key:       "k", Fingerprint: "f",
+				Condition: &dcb.Condition{
+					Query: dcb.Query{{Stream: "s", Types: []string{"T"}, Tags: []dcb.Tag{"t"}}, {All: true}},
+					After: 5,
+				},
+				Key: "k", Fingerprint: "f",
 				Bookmark: &dcb.BookmarkMove{Name: "b", From: dcb.NoBookmark, To: 6},
 				Fence:    dcb.Fence{Lease: "l", Token: 7},
 			},
@@ -35,7 +38,8 @@ func fullChange() (eventlog.Change, []byte) {
 func TestEntryFormatIsFixed(t *testing.T) {
 	change, encoded := fullChange()
 	wantEqual(t, "the bytes", hex.EncodeToString(encoded),
-		"010277020402026c026e026902630204020249050273025408020274047b7d026b0266026c0e0204027302025402027400000000020a020262010c00000000000000")
+		"010277020402026c026e026902630204020249050273025408020274047b7d"+
+			"026b0266026c0e0204027302025402027400000000020a020262010c00000000000000")
 	decoded, err := decodeEntry(encoded)
 	if err != nil {
 		t.Fatal(err)

@@ -130,7 +130,7 @@ func TestReturningHolderResumesFromTheStoredBookmark(t *testing.T) {
 	wantEqual(t, "the reactions", echoes, []echoed{{"first", "a"}, {"second", "b"}, {"third", "a"}})
 }
 
-// The fleet is steady, so an election or an expiry would outlast the test's patience.
+// Elections are manual, so waiting for an election or an expiry would outlast the test's patience.
 func TestGracefulStopHandsOverWithoutATimeout(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, manualElections)

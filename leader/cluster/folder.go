@@ -58,12 +58,12 @@ func (i identity) checkName(config Config) error {
 // A folder is a node's folder, locked, and raft's log and stable store in it.
 type folder struct {
 	*raftboltdb.BoltStore
-	// log takes the writes to the raft log.
-	log    raft.LogStore
+	log    raft.LogStore // takes the writes to the raft log: the BoltStore, or a test's wrapper
 	recent recentEntries
 	dir    string
-	disk   *disk
+	disk   *disk // retries the writes to the BoltStore
 
+	// changeMu keeps a change of these together with the check before it. Readers need no lock.
 	changeMu     sync.Mutex
 	self         atomic.Pointer[identity]
 	newestMarker atomic.Pointer[raft.SnapshotMeta]
@@ -72,7 +72,8 @@ type folder struct {
 // hasNode reports whether dir is a node's folder, as against a place for a new one.
 func hasNode(dir string) (bool, error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return false, eventlog.Mistake("%s is a file, and a node needs a folder: name one, and use `duly cluster import` to start from a single machine's file", dir)
+		return false, eventlog.Mistake("%s is a file, and a node needs a folder: "+
+			"name one, and use `duly cluster import` to start from a single machine's file", dir)
 	}
 	if exists(filepath.Join(dir, raftFile)) {
 		return true, nil
@@ -82,7 +83,8 @@ func hasNode(dir string) (bool, error) {
 
 func checkNoEvents(dir string) error {
 	if exists(filepath.Join(dir, eventsFile)) {
-		return dcb.Reject("%s holds %s without the %s that goes with it: give the node an empty folder to join anew, or use `duly cluster import` to found a cluster from that file",
+		return dcb.Reject("%s holds %s without the %s that goes with it: "+
+			"give the node an empty folder to join anew, or use `duly cluster import` to found a cluster from that file",
 			dir, eventsFile, raftFile)
 	}
 	return nil

@@ -89,7 +89,7 @@ func (f *fleet) startAll() *fleet {
 	return f
 }
 
-// electFirstLeader holds the first election of a steady fleet.
+// electFirstLeader holds the first election of a fleet with manualElections.
 func (f *fleet) electFirstLeader() {
 	f.Helper()
 	f.await("the cluster is founded", func() bool {

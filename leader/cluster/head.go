@@ -63,7 +63,7 @@ func (n *Node) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if n.machine.waitApplied(ctx, index) != nil {
+	if err := n.machine.waitApplied(ctx, index); err != nil {
 		return fmt.Errorf("still catching up, at entry %d of %d", n.machine.applied(), index)
 	}
 	n.fetchFailure.Store(nil)
@@ -132,7 +132,8 @@ func (l *leaderState) confirmLeadership(ctx context.Context, caller raft.ServerI
 	}
 	for range others {
 		if <-agreed {
-			if missing--; missing == 0 {
+			missing--
+			if missing == 0 {
 				return nil
 			}
 		}

@@ -59,7 +59,8 @@ func (n *Node) foundOrJoin(ctx context.Context) error {
 	}
 	switch absence := cmp.Or(absent...); {
 	case formed:
-		return errors.New("waiting to join a cluster that has no leader: most of its voters must be up with their folders, or else recover a survivor with `duly cluster recover`")
+		return errors.New("waiting to join a cluster that has no leader: most of its voters must be up with their folders, " +
+			"or else recover a survivor with `duly cluster recover`")
 	case !n.config.Bootstrap:
 		return errors.New("waiting for the peers to form a cluster: if it is a new one, start one node with its bootstrap option")
 	case absence != nil:

@@ -10,17 +10,18 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A keepalive tells the leader that a node lives, and all that it wants. Each
+// A keepalive tells the leader that a node lives, and which leases it claims. Each
 // replaces the one before, and none goes into the log.
 type keepalive struct {
-	Run, Sequence     int64
-	Term              uint64
-	Applied           uint64
-	Head              dcb.Position
-	Problem           string
-	Starting, Leaving bool
-	Claims            []placement.Claim
-	Reports           reportExchange
+	Run, Sequence int64             // order one node's keepalives
+	Term          uint64            // counts towards confirming the leader
+	Applied       uint64            // shows whether the node is caught up
+	Head          dcb.Position      // for the lag in the status
+	Problem       string            // with its disk
+	Starting      bool              // it has only just made its first claim
+	Leaving       bool              // it is closing, so its leases can move at once
+	Claims        []placement.Claim // waiting and held
+	Reports       reportExchange
 }
 
 type keepaliveReply struct {
@@ -28,7 +29,7 @@ type keepaliveReply struct {
 	Reports reportExchange
 }
 
-// A keepaliveResult is the outcome of the newest pulse.
+// A keepaliveResult is the outcome of the newest keepalive.
 type keepaliveResult struct {
 	reply  keepaliveReply
 	leader raft.ServerID
@@ -42,14 +43,15 @@ func (n *Node) keepaliveLoop(ctx context.Context) {
 		if n.diskProblem() != nil {
 			n.claims.dropHeld()
 		}
-		if n.sendKeepalive(ctx, false) == nil {
+		err := n.sendKeepalive(ctx, false)
+		if err == nil {
 			if leader := n.lastKeepalive.Load().leader; leader != announced {
 				announced = leader
 				n.config.Logger.Info("the cluster has a leader", "leader", nameOf(leader), "term", n.raft.CurrentTerm())
 			}
 		} else if announced != "" && ctx.Err() == nil {
 			announced = ""
-			n.config.Logger.Warn("out of touch with the leader", "error", n.lastKeepalive.Load().err)
+			n.config.Logger.Warn("out of touch with the leader", "error", err)
 		}
 		if !sleep(ctx, wakeup, n.config.keepaliveInterval()) {
 			return
@@ -57,7 +59,8 @@ func (n *Node) keepaliveLoop(ctx context.Context) {
 	}
 }
 
-// sendKeepalive has one caller at a time.
+// sendKeepalive sends the claims and, if the leader answers, extends the leases
+// that this node holds. It has one caller at a time.
 func (n *Node) sendKeepalive(ctx context.Context, leaving bool) error {
 	n.keepalivesSent++
 	sent, leader := time.Now(), n.leaderView.Load().leader.ID
@@ -77,6 +80,7 @@ func (n *Node) sendKeepalive(ctx context.Context, leaving bool) error {
 	}
 	n.reports.merge(reply.Reports)
 	if p.Problem == "" {
+		// Counted from the sending, this ends before the leader's count from the receipt.
 		n.claims.extend(sent.Add(n.config.holdTime()))
 	}
 	return nil

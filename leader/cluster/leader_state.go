@@ -16,18 +16,21 @@ import (
 type leaderState struct {
 	node  *Node
 	term  uint64
-	since time.Time
+	since time.Time // when this node learnt that it leads
 
-	mu          sync.Mutex
+	mu          sync.Mutex // guards the rest
 	members     map[raft.ServerID]*memberState
-	termQueries map[raft.ServerID]*coalescer[uint64]
+	termQueries map[raft.ServerID]*coalescer[uint64] // ask each voter for its term; see confirmLeadership
 }
 
 var errNotLeader = rpc.Refusal(errors.New("it is not the leader"))
 
 // leaderLoop does the leader's work whenever raft elects this node.
 func (n *Node) leaderLoop(ctx context.Context) {
-	for n.leaderWakeup.until(ctx, func() bool { return n.raft.State() == raft.Leader }) == nil {
+	for {
+		if err := n.leaderWakeup.until(ctx, func() bool { return n.raft.State() == raft.Leader }); err != nil {
+			return
+		}
 		l := &leaderState{
 			node: n, term: n.raft.CurrentTerm(), since: time.Now(),
 			members: map[raft.ServerID]*memberState{}, termQueries: map[raft.ServerID]*coalescer[uint64]{},
@@ -37,7 +40,8 @@ func (n *Node) leaderLoop(ctx context.Context) {
 		}
 		// Past this empty entry the leases here are current, and every commit index
 		// is that of an entry which reaches the nodes' files, as a barrier's is not.
-		if n.commit(ctx, encodeEntry(eventlog.WriteID{}, nil, nil)) != nil || !n.leadsIn(l.term) {
+		err := n.commit(ctx, encodeEntry(eventlog.WriteID{}, nil, nil))
+		if err != nil || !n.leadsIn(l.term) {
 			if !sleep(ctx, nil, n.config.keepaliveInterval()/10) {
 				return
 			}
@@ -50,6 +54,7 @@ func (n *Node) leaderLoop(ctx context.Context) {
 	}
 }
 
+// grantLoop commits the grants that are due, and gives new members their votes, until the term ends.
 func (l *leaderState) grantLoop(ctx context.Context) {
 	n := l.node
 	for {
@@ -57,7 +62,7 @@ func (l *leaderState) grantLoop(ctx context.Context) {
 		if !n.leadsIn(l.term) {
 			return
 		}
-		// What fails here is found again in the next round.
+		// What fails here is found again in the next pass.
 		if grants := l.dueGrants(); len(grants) > 0 {
 			_ = n.commit(ctx, encodeEntry(eventlog.WriteID{}, grants, nil))
 		}
@@ -72,7 +77,7 @@ func (l *leaderState) dueGrants() []eventlog.Grant {
 	config := l.node.config
 	live := l.liveMembers()
 	for _, m := range live {
-		// Hear everyone out before choosing among them.
+		// A new leader waits a moment for every member's claims before it chooses among them.
 		if m.Unheard && (m.Leader || time.Since(l.since) < config.ElectionTimeout*2/3) {
 			return nil
 		}
@@ -87,13 +92,15 @@ func (n *Node) awaitLeaderState(ctx context.Context) (*leaderState, error) {
 		return l != nil && n.leadsIn(l.term)
 	}
 	if !ready() {
-		if n.leaderWakeup.until(ctx, func() bool { return ready() || n.raft.State() != raft.Leader }) != nil || !ready() {
+		err := n.leaderWakeup.until(ctx, func() bool { return ready() || n.raft.State() != raft.Leader })
+		if err != nil || !ready() {
 			return nil, errNotLeader
 		}
 	}
 	return n.leaderState.Load(), nil
 }
 
+// leaderStateFor also refuses a caller that is not a member.
 func (n *Node) leaderStateFor(ctx context.Context, caller raft.ServerID) (*leaderState, error) {
 	l, err := n.awaitLeaderState(ctx)
 	if err != nil {
@@ -105,8 +112,8 @@ func (n *Node) leaderStateFor(ctx context.Context, caller raft.ServerID) (*leade
 	return l, nil
 }
 
-// transferLeadership passes the lead to the fit voter with the most leases, if this node
-// has it, and waits until that is known to have worked.
+// transferLeadership passes the lead to the healthy voter with the most leases,
+// if this node has it, and waits until that is known to have worked.
 func (n *Node) transferLeadership(ctx context.Context) {
 	l, err := n.awaitLeaderState(ctx)
 	if err != nil {

@@ -9,12 +9,11 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A leaderView is a time in which this node knows one leader, or none.
+// A leaderView says which leader this node knows, if any. A change of leader replaces it.
 type leaderView struct {
-	leader raft.Server
-	// previous is the last leader before this reign's.
-	previous raft.ServerID
-	ctx      context.Context
+	leader   raft.Server     // zero while none is known
+	previous raft.ServerID   // the last leader before this one
+	ctx      context.Context // ends when the view is replaced
 	cancel   context.CancelFunc
 }
 
@@ -40,9 +39,11 @@ func (n *Node) updateLeaderView() {
 	n.keepaliveWakeup.notify()
 }
 
-// askLeader makes one attempt, which ends with the reign. local is the route's
-// handler, for when this node leads; size is that of a large request.
-func askLeader[Q, A any](ctx context.Context, n *Node, r rpc.Route[Q, A], local handler[Q, A], request Q, size int) (answer A, err error) {
+// askLeader makes one attempt, which ends if the leader changes. local is the
+// route's handler, for when this node leads; size is that of a large request.
+func askLeader[Q, A any](
+	ctx context.Context, n *Node, r rpc.Route[Q, A], local handler[Q, A], request Q, size int,
+) (answer A, err error) {
 	current := n.leaderView.Load()
 	if current.leader.ID == "" {
 		return answer, rpc.Refusal(errNoLeader)

@@ -16,9 +16,9 @@ import (
 	"github.com/duly-go/duly/leader/cluster/internal/placement"
 )
 
-// Acquire stands for a lease until the leader grants it, ctx ends or the node
-// closes. A free lease goes to the leader's own candidate if there is one, and a
-// Spread lease to the node that has the fewest. It is never taken from a holder
+// Acquire claims a lease, and waits until the leader grants it, ctx ends or
+// the node closes. A free lease goes to the leader's own candidate if there is one,
+// and a Spread lease to the node that has the fewest. It is never taken from a holder
 // that lives, so a change of leader interrupts no work on the other nodes.
 func (n *Node) Acquire(ctx context.Context, candidate leader.Candidate) (leader.Lease, error) {
 	if err := checkCandidate(candidate); err != nil {
@@ -42,7 +42,8 @@ func (n *Node) Acquire(ctx context.Context, candidate leader.Candidate) (leader.
 
 func checkCandidate(candidate leader.Candidate) error {
 	if name := candidate.Instance; name == "" || len(name) > dcb.MaxNameBytes || !utf8.ValidString(name) {
-		return fmt.Errorf("%w: a candidate for lease %.80q needs an instance name of 1 byte to 1 KiB in UTF-8", dcb.ErrInvalid, candidate.Lease)
+		return fmt.Errorf("%w: a candidate for lease %.80q needs an instance name of 1 byte to 1 KiB in UTF-8",
+			dcb.ErrInvalid, candidate.Lease)
 	}
 	// A lease's name is good if a fence can carry it.
 	return dcb.ValidateAppend(dcb.AppendRequest{Fence: dcb.Fence{Lease: candidate.Lease, Token: 1}})
@@ -56,7 +57,8 @@ func (n *Node) Holders(context.Context) ([]leader.Holder, error) {
 	}
 	var holders []leader.Holder
 	for _, h := range n.holdings() {
-		holders = append(holders, leader.Holder{Lease: h.Lease, Instance: h.Instance, Token: h.Token, Report: bytes.Clone(n.reports.get(h.Lease))})
+		report := bytes.Clone(n.reports.get(h.Lease))
+		holders = append(holders, leader.Holder{Lease: h.Lease, Instance: h.Instance, Token: h.Token, Report: report})
 	}
 	return holders, nil
 }
@@ -80,23 +82,26 @@ func (n *Node) holdings() []eventlog.Holding {
 type lease struct {
 	node          *Node
 	claim         placement.Claim
-	since         time.Time
-	granted, lost chan struct{}
-	fence         dcb.Fence
-	reportCount   atomic.Int64
+	since         time.Time     // when the claim was made
+	granted, lost chan struct{} // closed under claims.mu
+	fence         dcb.Fence     // set once, before granted is closed
+	reportCount   atomic.Int64  // orders this holder's reports
 }
 
+func (l *lease) wasGranted() bool      { return l.fence.Token != 0 }
 func (l *lease) Fence() dcb.Fence      { return l.fence }
 func (l *lease) Lost() <-chan struct{} { return l.lost }
 func (l *lease) Release()              { l.node.claims.withdraw(l) }
 
 func (l *lease) Report(_ context.Context, report []byte) error {
 	if len(report) > leader.MaxReportBytes {
-		return fmt.Errorf("%w: a report of %d bytes is over the limit of %d: shorten it", dcb.ErrInvalid, len(report), leader.MaxReportBytes)
+		return fmt.Errorf("%w: a report of %d bytes is over the limit of %d: shorten it",
+			dcb.ErrInvalid, len(report), leader.MaxReportBytes)
 	}
 	if isClosed(l.lost) {
 		return fmt.Errorf("%w: lease %.80q was released or lost", dcb.ErrFenced, l.fence.Lease)
 	}
-	l.node.reports.put(l.fence.Lease, reportVersion{l.fence.Token, l.reportCount.Add(1)}, bytes.Clone(report))
+	sequence := l.reportCount.Add(1)
+	l.node.reports.put(l.fence.Lease, reportVersion{l.fence.Token, sequence}, bytes.Clone(report))
 	return nil
 }

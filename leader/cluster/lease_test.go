@@ -87,7 +87,9 @@ func TestReportsReachEveryNodeOutsideTheLog(t *testing.T) {
 	var want []leader.Holder
 	for i := range 20 {
 		leases = append(leases, f.acquire("b", fmt.Sprintf("lease-%02d", i)))
-		want = append(want, leader.Holder{Lease: leases[i].Fence().Lease, Instance: "b", Token: 1, Report: slices.Repeat([]byte{byte(i)}, leader.MaxReportBytes)})
+		want = append(want, leader.Holder{
+			Lease: leases[i].Fence().Lease, Instance: "b", Token: 1, Report: slices.Repeat([]byte{byte(i)}, leader.MaxReportBytes),
+		})
 	}
 	last := f.node("a").raft.LastIndex()
 	for i, lease := range leases {
@@ -123,7 +125,9 @@ func TestRestartedNodeDoesNotKeepItsOldLease(t *testing.T) {
 	f.acquire("b", "lease")
 	wantEqual(t, "the leases", f.status("b").Leases, []ops.ClusterLease{{Name: "lease", Node: "b", Instance: "b", Token: 2}})
 
-	for _, bad := range []leader.Candidate{{Instance: "b"}, {Lease: "lease"}, {Lease: "a\x00", Instance: "b"}, {Lease: "lease", Instance: "\xff"}} {
+	for _, bad := range []leader.Candidate{
+		{Instance: "b"}, {Lease: "lease"}, {Lease: "a\x00", Instance: "b"}, {Lease: "lease", Instance: "\xff"},
+	} {
 		_, err := f.node("b").Acquire(context.Background(), bad)
 		wantError(t, err, dcb.ErrInvalid)
 	}

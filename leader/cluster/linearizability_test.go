@@ -156,7 +156,8 @@ func (h *history) check(t *testing.T, log []dcb.Record) {
 		}
 	}
 	wantEqual(t, "the events of calls that were told they had failed", stored, map[string]dcb.Position{})
-	t.Logf("%d calls: %d events, %d conflicts, %d duplicates, %d in doubt", len(operations), len(log), conflicts, duplicates, len(h.doubtful))
+	t.Logf("%d calls: %d events, %d conflicts, %d duplicates, %d in doubt",
+		len(operations), len(log), conflicts, duplicates, len(h.doubtful))
 	if conflicts == 0 || duplicates == 0 {
 		t.Error("the clients never raced")
 	}
@@ -223,7 +224,8 @@ func TestAppendsAndHeadsAreLinearizableUnderFaults(t *testing.T) {
 				}
 				repair := all[i](victim)
 				progress(50)
-				if f.network.heal(); repair != nil {
+				f.network.heal()
+				if repair != nil {
 					repair()
 				}
 				progress(10)

@@ -13,7 +13,9 @@ import (
 // follower that needs the content fetches a copy of the file; see fetchCopy.
 type markerStore struct{ folder *folder }
 
-func (m markerStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
+func (m markerStore) Create(
+	version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport,
+) (raft.SnapshotSink, error) {
 	return &markerSink{Writer: io.Discard, folder: m.folder, marker: raft.SnapshotMeta{
 		Version:            version,
 		ID:                 strconv.FormatUint(index, 10),

@@ -6,8 +6,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// The seam is where a marker that came from the leader meets this node's log.
-// Raft leaves it to the stores to make the two fit.
+// A marker that came from the leader may overlap or contradict this node's log.
+// Raft leaves it to the stores to make the two agree.
 
 // dropSuperseded deletes the entries up to the marker unless they lead up to it.
 // Some may be a deposed leader's, and raft would send them on as committed.

@@ -10,15 +10,15 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A memberState is what the leader knows of one member from its pulses.
+// A memberState is what the leader knows of one member from its keepalives. leaderState.mu guards it.
 type memberState struct {
-	// last has no Sequence until the member has spoken in this term.
-	last    keepalive
-	heardAt time.Time
-	// The member is caught up while it reaches each target soon after it is set.
-	target      uint64
+	last    keepalive // has no Sequence until the member has sent one in this term
+	heardAt time.Time // the member is dead once this is older than the expiry
+
+	// A busy member always lags a little, so it counts as caught up while it applies each target soon after that is set.
+	target      uint64 // the commit index at targetSetAt
 	targetSetAt time.Time
-	caughtUpAt  time.Time
+	caughtUpAt  time.Time // the member has applied all that was committed then
 }
 
 func newMemberState(target uint64) *memberState {
@@ -34,14 +34,15 @@ func (l *leaderState) member(id raft.ServerID) *memberState {
 	return l.members[id]
 }
 
-func (p *memberState) unheard() bool { return p.last.Sequence == 0 }
+func (m *memberState) unheard() bool { return m.last.Sequence == 0 }
 
-func (p *memberState) alive(expiry time.Duration) bool {
-	return !p.last.Leaving && time.Since(p.heardAt) < expiry
+func (m *memberState) alive(expiry time.Duration) bool {
+	return !m.last.Leaving && time.Since(m.heardAt) < expiry
 }
 
-func (p *memberState) healthy(expiry time.Duration) bool {
-	return p.alive(expiry) && p.last.Problem == "" && time.Since(p.caughtUpAt) < expiry
+// healthy reports whether the member may be given a lease, a vote or the lead.
+func (m *memberState) healthy(expiry time.Duration) bool {
+	return m.alive(expiry) && m.last.Problem == "" && time.Since(m.caughtUpAt) < expiry
 }
 
 func (l *leaderState) isHealthy(id raft.ServerID) bool {
@@ -56,13 +57,15 @@ func (l *leaderState) isAlive(id raft.ServerID) bool {
 	return l.member(id).alive(l.node.config.expiry())
 }
 
+// handleKeepalive records a member's claims, and wakes grantLoop if they are new.
 func (n *Node) handleKeepalive(ctx context.Context, from raft.ServerID, received keepalive) (keepaliveReply, error) {
 	l, err := n.leaderStateFor(ctx, from)
 	if err != nil {
 		return keepaliveReply{}, err
 	}
 	n.reports.merge(received.Reports)
-	if l.recordKeepalive(from, received) {
+	mayMoveLease := l.recordKeepalive(from, received)
+	if mayMoveLease {
 		n.leaderWakeup.notify()
 	}
 	// The answer lets the caller keep its leases, so it must be the true leader's.
@@ -72,23 +75,23 @@ func (n *Node) handleKeepalive(ctx context.Context, from raft.ServerID, received
 	return keepaliveReply{Members: l.describeMembers(), Reports: n.reports.share(received.Reports)}, nil
 }
 
-// recordKeepalive reports whether the pulse may move a lease.
+// recordKeepalive reports whether the keepalive may move a lease.
 func (l *leaderState) recordKeepalive(from raft.ServerID, received keepalive) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p, now, expiry := l.member(from), time.Now(), l.node.config.expiry()
-	if received.Run < p.last.Run || received.Run == p.last.Run && received.Sequence <= p.last.Sequence {
+	m, now, expiry := l.member(from), time.Now(), l.node.config.expiry()
+	if received.Run < m.last.Run || received.Run == m.last.Run && received.Sequence <= m.last.Sequence {
 		return false
 	}
-	same := !p.unheard() && p.healthy(expiry) && !received.Leaving &&
-		slices.EqualFunc(p.last.Claims, received.Claims, func(a, b placement.Claim) bool { return a.ID == b.ID })
-	p.last, p.heardAt = received, now
+	unchanged := !m.unheard() && m.healthy(expiry) && !received.Leaving &&
+		slices.EqualFunc(m.last.Claims, received.Claims, func(a, b placement.Claim) bool { return a.ID == b.ID })
+	m.last, m.heardAt = received, now
 	if committed := l.node.raft.CommitIndex(); received.Applied >= committed {
-		p.caughtUpAt, p.target, p.targetSetAt = now, committed, now
-	} else if received.Applied >= p.target {
-		p.caughtUpAt, p.target, p.targetSetAt = p.targetSetAt, committed, now
+		m.caughtUpAt, m.target, m.targetSetAt = now, committed, now
+	} else if received.Applied >= m.target {
+		m.caughtUpAt, m.target, m.targetSetAt = m.targetSetAt, committed, now
 	}
-	return !same
+	return !unchanged
 }
 
 func (l *leaderState) liveMembers() []placement.Member {
@@ -97,10 +100,10 @@ func (l *leaderState) liveMembers() []placement.Member {
 	var live []placement.Member
 	expiry := l.node.config.expiry()
 	for _, member := range l.node.members() {
-		if p := l.member(member.ID); p.alive(expiry) {
+		if m := l.member(member.ID); m.alive(expiry) {
 			live = append(live, placement.Member{
 				Node: string(member.ID), Leader: member.ID == l.node.id,
-				Unheard: p.unheard(), Healthy: p.healthy(expiry), Starting: p.last.Starting, Claims: p.last.Claims,
+				Unheard: m.unheard(), Healthy: m.healthy(expiry), Starting: m.last.Starting, Claims: m.last.Claims,
 			})
 		}
 	}
@@ -113,10 +116,10 @@ func (l *leaderState) describeMembers() []ops.ClusterMember {
 	defer l.mu.Unlock()
 	var described []ops.ClusterMember
 	for _, member := range l.node.members() {
-		p, view := l.member(member.ID), l.node.describeMember(member)
-		if !p.unheard() {
-			view.Reachable, view.Problem = p.alive(l.node.config.expiry()), p.last.Problem
-			view.Lag = int64(max(0, head-p.last.Head))
+		m, view := l.member(member.ID), l.node.describeMember(member)
+		if !m.unheard() {
+			view.Reachable, view.Problem = m.alive(l.node.config.expiry()), m.last.Problem
+			view.Lag = int64(max(0, head-m.last.Head))
 		}
 		if member.ID == l.node.id {
 			view.Reachable, view.Lag = true, 0

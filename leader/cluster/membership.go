@@ -28,7 +28,8 @@ func (n *Node) handleJoin(ctx context.Context, from raft.ServerID, request joinR
 		return nothing{}, nil
 	}
 	if own := n.folder.identity().Cluster; request.Cluster != "" && request.Cluster != own {
-		return nothing{}, rpc.Refuse("it leads cluster %s, and the folder of node %s belongs to another: give that an empty folder", own, nameOf(from))
+		return nothing{}, rpc.Refuse("it leads cluster %s, and the folder of node %s belongs to another: give that an empty folder",
+			own, nameOf(from))
 	}
 	if err := checkJoinList(request.Peers, n.members()); err != nil {
 		return nothing{}, err
@@ -41,9 +42,10 @@ func (n *Node) handleJoin(ctx context.Context, from raft.ServerID, request joinR
 			return nothing{}, err
 		}
 	}
-	return nothing{}, n.changeMembership(ctx, "added a member", from, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+	addNonvoter := func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
 		return n.raft.AddNonvoter(id, request.Address, previous, timeout)
-	})
+	}
+	return nothing{}, n.changeMembership(ctx, "added a member", from, addNonvoter)
 }
 
 func (n *Node) responds(ctx context.Context, member raft.Server) bool {
@@ -62,14 +64,17 @@ func (l *leaderState) promote(ctx context.Context) {
 	defer n.membershipMu.Unlock()
 	for _, member := range n.members() {
 		if member.Suffrage != raft.Voter && l.isHealthy(member.ID) {
-			_ = n.changeMembership(ctx, "gave a member its vote", member.ID, func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
+			addVoter := func(id raft.ServerID, previous uint64, timeout time.Duration) raft.IndexFuture {
 				return n.raft.AddVoter(id, member.Address, previous, timeout)
-			})
+			}
+			_ = n.changeMembership(ctx, "gave a member its vote", member.ID, addVoter)
 		}
 	}
 }
 
-func (n *Node) changeMembership(ctx context.Context, done string, id raft.ServerID, change func(raft.ServerID, uint64, time.Duration) raft.IndexFuture) error {
+func (n *Node) changeMembership(
+	ctx context.Context, done string, id raft.ServerID, change func(raft.ServerID, uint64, time.Duration) raft.IndexFuture,
+) error {
 	err := n.raftTasks.await(ctx, func() error { return change(id, 0, n.config.Timeout).Error() })
 	if err == nil {
 		n.config.Logger.Info(done, "member", nameOf(id))
@@ -139,7 +144,8 @@ func (n *Node) handleRemove(ctx context.Context, _, id raft.ServerID) (string, e
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case member.Suffrage == raft.Voter && up <= remaining/2:
-		return fmt.Sprintf("only %d of the %d other voters are up, which is no quorum: start the others, or remove them first", up, remaining), nil
+		return fmt.Sprintf("only %d of the %d other voters are up, which is no quorum: start the others, or remove them first",
+			up, remaining), nil
 	case id == n.id:
 		// The caller asks again, and the next leader removes this node.
 		n.transferLeadership(ctx)

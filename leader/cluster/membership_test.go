@@ -137,18 +137,20 @@ func TestRemoveMember(t *testing.T) {
 	f.awaitProblem("a", "was removed")
 	ctx, cancel := context.WithTimeout(f.ctx, 100*time.Millisecond)
 	defer cancel()
-	if _, err := f.node("a").Append(ctx, note("from outside")); !errors.Is(err, dcb.ErrUnavailable) && !errors.Is(err, dcb.ErrOutcomeUnknown) {
+	_, err := f.node("a").Append(ctx, note("from outside"))
+	if !errors.Is(err, dcb.ErrUnavailable) && !errors.Is(err, dcb.ErrOutcomeUnknown) {
 		t.Fatalf("the removed node's append gave %v", err)
 	}
 	f.close("a")
-	_, err := f.open("a")
+	_, err = f.open("a")
 	wantError(t, err, nil, "was removed", "empty folder")
 
 	f.must(f.node("c").RemoveMember(f.ctx, "c")) // itself
 	f.close("c")
 	wantError(t, b.RemoveMember(f.ctx, "b"), dcb.ErrRejected, "the only voter")
 	wantEqual(t, "the position of the first event", f.append("b", note("alone")).Position, 1)
-	if members := f.status("b").Members; !slices.EqualFunc(members, []string{"b"}, func(m ops.ClusterMember, name string) bool { return m.Name == name }) {
+	members := f.status("b").Members
+	if !slices.EqualFunc(members, []string{"b"}, func(m ops.ClusterMember, name string) bool { return m.Name == name }) {
 		t.Errorf("the members are %+v", members)
 	}
 }

@@ -18,42 +18,47 @@ import (
 // A Node is one machine's part of a cluster. It is a [dcb.Store] and a
 // [leader.Elector], and safe for concurrent use.
 type Node struct {
+	// Set while the node opens, and constant from then on. Each part guards itself.
 	config        Config
+	freshIdentity identity // stands in until the folder has one
 	id            raft.ServerID
-	run           int64
-	opened        time.Time
-	freshIdentity identity
+	run           int64        // rises with every start, to tell this one's writes and claims from earlier ones
+	opened        time.Time    // the origin of caughtUpAt
+	close         func() error // handOverAndStop, once
+	raft          *raft.Raft
+	folder        *folder            // the identity and raft's log
+	machine       *stateMachine      // the events file
+	client        *rpc.Client        // calls other nodes
+	transport     *transport         // carries raft's messages
+	proposer      *proposer          // gets this node's appends into the log
+	readIndex     *coalescer[uint64] // asks the leader for its commit index
+	claims        *claims            // the leases that this node wants or holds
+	reports       reports            // the newest report of every lease
 
-	// serviceTasks works for callers, and stops first. crew keeps the node in its
-	// cluster, which it has to be in order to hand over.
-	serviceTasks, raftTasks *taskGroup
-	// raftStarted is closed once raft is set.
-	raftStarted chan struct{}
-	close       func() error
+	// Goroutines, and what wakes them.
+	serviceTasks    *taskGroup    // work for callers, and stop first
+	raftTasks       *taskGroup    // keep the node in its cluster, where it must be to hand over
+	raftStarted     chan struct{} // closed once raft is set
+	leaderWakeup    signal        // the leader has changed or is ready, or a lease may have to move
+	keepaliveWakeup signal        // the leader or the claims have changed
 
-	raft      *raft.Raft
-	folder    *folder
-	machine   *stateMachine
-	client    *rpc.Client
-	transport *transport
-	proposer  *proposer
-	readIndex *coalescer[uint64]
-	claims    *claims
-	reports   reports
-
+	// leaderViewMu orders the writers of leaderView. Readers need no lock.
 	leaderViewMu sync.Mutex
-	leaderView   atomic.Pointer[leaderView]
-	leaderState  atomic.Pointer[leaderState]
+	leaderView   atomic.Pointer[leaderView] // who leads, as far as this node knows
+
+	// membershipMu keeps a change of raft's members together with the checks before it.
 	membershipMu sync.Mutex
-	// leaderWakeup wakes the leader's work, and pulses the next pulse.
-	leaderWakeup, keepaliveWakeup signal
-	keepalivesSent                int64
-	lastKeepalive                 atomic.Pointer[keepaliveResult]
-	// caughtUpAt is the time, since opened, at which the file was last found current.
-	caughtUpAt  atomic.Int64
-	cancelFetch atomic.Pointer[context.CancelFunc]
-	// These explain why a node does not serve.
-	joinFailure, fetchFailure atomic.Pointer[error]
+
+	// Owned by keepaliveLoop, and by Close once that has ended.
+	keepalivesSent int64
+
+	// Atomic, and independent of each other.
+	leaderState   atomic.Pointer[leaderState] // of the last term that this node led, which may be over
+	lastKeepalive atomic.Pointer[keepaliveResult]
+	caughtUpAt    atomic.Int64                       // when the file was last found current, as the time since opened
+	cancelFetch   atomic.Pointer[context.CancelFunc] // ends the newest fetch of a copy
+	fetchFailure  atomic.Pointer[error]              // why that fetch failed
+	joinFailure   atomic.Pointer[error]              // why the node is in no working cluster
 }
 
 var (
@@ -86,6 +91,7 @@ func (n *Node) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
 // with [dcb.ErrClosed]. It may be called more than once.
 func (n *Node) Close() error { return n.close() }
 
+// handOverAndStop lets the others go on without waiting for a timeout.
 func (n *Node) handOverAndStop() error {
 	n.serviceTasks.stop()
 	n.claims.withdrawAll()
@@ -103,7 +109,8 @@ func (n *Node) handOverAndStop() error {
 	case err := <-stopped:
 		return err
 	case <-time.After(n.config.Timeout + n.config.expiry()):
-		return fmt.Errorf("close node %s: a write to %s has not returned, and the folder stays locked until it does", n.config.Node, n.config.Dir)
+		return fmt.Errorf("close node %s: a write to %s has not returned, and the folder stays locked until it does",
+			n.config.Node, n.config.Dir)
 	}
 }
 

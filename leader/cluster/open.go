@@ -28,7 +28,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	})
 }
 
-// environment are what a test of faults has to replace.
+// An environment is what a test of faults has to replace.
 type environment struct {
 	listen         func(network, address string) (net.Listener, error)
 	dial           rpc.DialFunc
@@ -53,7 +53,10 @@ func open(ctx context.Context, config Config, env environment) (*Node, error) {
 }
 
 func newNode(config Config, env environment) *Node {
-	n := &Node{config: config, opened: time.Now(), serviceTasks: newTaskGroup(), raftTasks: newTaskGroup(), raftStarted: make(chan struct{})}
+	n := &Node{
+		config: config, opened: time.Now(),
+		serviceTasks: newTaskGroup(), raftTasks: newTaskGroup(), raftStarted: make(chan struct{}),
+	}
 	n.close = sync.OnceValue(n.handOverAndStop)
 	n.freshIdentity = newIdentity(config.Node)
 	n.client = newClient(config, env.dial, n.identity)
@@ -140,7 +143,8 @@ func (n *Node) openEvents(ctx context.Context) error {
 	n.machine = &stateMachine{node: n, file: file, disk: newDisk(n.raftTasks.ctx, n.config, file.Path())}
 	n.machine.state.Store(&state)
 	if own := n.folder.identity().Cluster; state.Cluster != "" && state.Cluster != own {
-		return fmt.Errorf("%s is from cluster %s, but the folder belongs to %q: delete the file to have it fetched anew, or finish an interrupted recovery",
+		return fmt.Errorf("%s is from cluster %s, but the folder belongs to %q: "+
+			"delete the file to have it fetched anew, or finish an interrupted recovery",
 			file.Path(), state.Cluster, own)
 	}
 	return nil
@@ -162,7 +166,8 @@ func (n *Node) startRaft(ctx context.Context, env environment, probes []probe) (
 	if err = n.folder.setIdentity(self); err == nil {
 		err = n.folder.dropSuperseded()
 	}
-	if stopRetrying(); cmp.Or(err, ctx.Err()) != nil {
+	stopRetrying()
+	if cmp.Or(err, ctx.Err()) != nil {
 		return cmp.Or(err, ctx.Err())
 	}
 	n.id, n.run = self.ID, self.Run
@@ -173,7 +178,11 @@ func (n *Node) startRaft(ctx context.Context, env environment, probes []probe) (
 			return err
 		}
 	}
-	behind := n.machine.applied() < n.folder.marker().Index && n.restoreFromPeers(ctx, answering(probes)) != nil
+	behind := n.machine.applied() < n.folder.marker().Index
+	if behind {
+		err := n.restoreFromPeers(ctx, answering(probes))
+		behind = err != nil
+	}
 
 	settings := n.raftConfig(n.id)
 	settings.CommitTimeout = cmp.Or(env.commitTimeout, n.config.keepaliveInterval())

@@ -63,7 +63,7 @@ func (l *leaderState) backdatePredecessor(ctx context.Context) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p := l.member(former); p.unheard() && heard.Before(p.heardAt) {
-		p.heardAt = heard
+	if m := l.member(former); m.unheard() && heard.Before(m.heardAt) {
+		m.heardAt = heard
 	}
 }

@@ -71,7 +71,7 @@ func (n *Node) probePeers(ctx context.Context) ([]probe, error) {
 	}
 	greeting.Wait()
 
-	// One stray node must not keep a member from the peers that do know it.
+	// One misconfigured node must not keep a member from the peers that do know it.
 	var mismatches []error
 	known := false
 	for _, s := range probes {
@@ -120,10 +120,12 @@ func (n *Node) checkSameCluster(s probe) error {
 	case s.err != nil:
 		return nil
 	case own != "" && s.Cluster != "" && s.Cluster != own:
-		return fmt.Errorf("the folder %s belongs to cluster %s, but node %s is in cluster %s: correct the folder or the peer list, or give this node an empty folder to join that cluster",
+		return fmt.Errorf("the folder %s belongs to cluster %s, but node %s is in cluster %s: "+
+			"correct the folder or the peer list, or give this node an empty folder to join that cluster",
 			n.config.Dir, own, s.name, s.Cluster)
 	case own == "" && s.Cluster == "" && !slices.Equal(s.Peers, n.config.peerNames()):
-		return fmt.Errorf("the peer list names %q, but that of node %s names %q: give all new nodes the same list", n.config.peerNames(), s.name, s.Peers)
+		return fmt.Errorf("the peer list names %q, but that of node %s names %q: give all new nodes the same list",
+			n.config.peerNames(), s.name, s.Peers)
 	}
 	return nil
 }
@@ -158,7 +160,8 @@ func (n *Node) checkMembership(ctx context.Context, h hello) error {
 func checkJoinList(peers []string, members []raft.Server) error {
 	for _, member := range members {
 		if name := nameOf(member.ID); !slices.Contains(peers, name) {
-			return rpc.Refuse("the peer list names %q, but the cluster also has node %s: add it to the list, or remove that member first", peers, name)
+			return rpc.Refuse("the peer list names %q, but the cluster also has node %s: add it to the list, or remove that member first",
+				peers, name)
 		}
 	}
 	return nil
@@ -175,7 +178,8 @@ func checkRestartList(config Config, members []raft.Server) error {
 		}
 	}
 	if len(names) > 0 && listed <= len(names)/2 {
-		return fmt.Errorf("the peer list names %q, but the folder %s belongs to the cluster of %q: list those nodes", config.peerNames(), config.Dir, names)
+		return fmt.Errorf("the peer list names %q, but the folder %s belongs to the cluster of %q: list those nodes",
+			config.peerNames(), config.Dir, names)
 	}
 	return nil
 }
@@ -185,5 +189,6 @@ func removedError(name string) error {
 }
 
 func duplicateNameError(running raft.Server) error {
-	return rpc.Refuse("a node named %s is already running at %s: stop it, or give this node another name", nameOf(running.ID), running.Address)
+	return rpc.Refuse("a node named %s is already running at %s: stop it, or give this node another name",
+		nameOf(running.ID), running.Address)
 }

@@ -15,11 +15,14 @@ import (
 // A write is one call of Append.
 type write struct {
 	encoded []byte
-	done    chan struct{}
+
+	done    chan struct{} // closed once results and err are set
 	results []dcb.Result
 	err     error
-	// Under the proposer's lock: it may be in the log; its caller has gone.
-	sent, abandoned bool
+
+	// Guarded by proposer.mu.
+	sent      bool // it may be in the log
+	abandoned bool // its caller has gone
 }
 
 // A proposer gets a node's writes into the log. Those that wait share an entry,
@@ -27,11 +30,11 @@ type write struct {
 // id of each node is all that the cluster needs to know a repeat.
 type proposer struct {
 	node    *Node
-	last    eventlog.WriteID
-	arrived signal
+	last    eventlog.WriteID // of the newest entry; only run's goroutine uses it
+	arrived signal           // the queue has grown
 
 	mu    sync.Mutex
-	queue []*write
+	queue []*write // not yet sent
 }
 
 func (p *proposer) enqueue(w *write) {
@@ -64,7 +67,10 @@ func (p *proposer) run(ctx context.Context) {
 			case <-current.ctx.Done():
 			case <-ctx.Done():
 			}
-		} else if refused := p.propose(ctx, batch); refused {
+			continue
+		}
+		refused := p.propose(ctx, batch)
+		if refused {
 			p.putBack(batch)
 			sleep(ctx, current.ctx.Done(), n.config.keepaliveInterval()/2)
 		}
@@ -77,7 +83,8 @@ func (p *proposer) take() []*write {
 	var batch []*write
 	size := 0
 	for _, w := range p.queue {
-		if size += len(w.encoded); batch != nil && size > batchBytes {
+		size += len(w.encoded)
+		if batch != nil && size > batchBytes {
 			break
 		}
 		w.sent = true
@@ -111,7 +118,8 @@ func (p *proposer) propose(ctx context.Context, batch []*write) (refused bool) {
 		appends[i] = w.encoded
 	}
 	p.last.Sequence++
-	entry, applied := encodeEntry(p.last, nil, appends), n.machine.awaitEntry(p.last)
+	entry := encodeEntry(p.last, nil, appends)
+	applied := n.machine.awaitEntry(p.last)
 
 	// An attempt outlives the batch when the commit overtakes its answer.
 	answers := make(chan error, 1)

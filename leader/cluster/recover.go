@@ -107,7 +107,8 @@ func recoverFolder(ctx context.Context, config Config) error {
 	}
 	defer events.Close()
 	if state.Applied < f.marker().Index {
-		return dcb.Reject("its %s is older than its raft log: choose another node, or use `duly cluster import` on the newest file there is", eventsFile)
+		return dcb.Reject("its %s is older than its raft log: "+
+			"choose another node, or use `duly cluster import` on the newest file there is", eventsFile)
 	}
 	// What this node does not know to be committed may still have been acknowledged.
 	for index := state.Applied + 1; index <= last; index++ {

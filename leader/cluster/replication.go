@@ -52,8 +52,8 @@ type follower struct {
 	// next is an empty request that follows all that the node has acknowledged,
 	// with the commit index that it was last told.
 	next       raft.AppendEntriesRequest
-	announcing bool
-	// needsAfter is the index from which it was last seen to go on, at needsAt.
+	announcing bool // next is on its way
+	// At needsAt, the node still needed the entries after needsAfter. Compaction spares those.
 	needsAfter uint64
 	needsAt    time.Time
 }

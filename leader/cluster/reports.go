@@ -56,7 +56,7 @@ func (r *reports) merge(received reportExchange) {
 }
 
 // share answers the other side's last exchange. Texts past batchBytes wait for
-// the next; the map's random order gives each its turn.
+// the next; the map's random order keeps any from waiting for ever.
 func (r *reports) share(theirs reportExchange) reportExchange {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -16,17 +16,17 @@ import (
 type stateMachine struct {
 	node *Node
 	file *eventlog.Log
-	disk *disk
+	disk *disk // retries the writes to file
 
-	// writeMu is held while the file changes, and until state shows that.
+	// writeMu is held while the file changes, and until state shows that. Readers need no lock.
 	writeMu  sync.Mutex
 	state    atomic.Pointer[eventlog.ReplicaState]
-	advanced signal
-	awaited  atomic.Pointer[awaitedEntry]
-	// halted says that the node closed before an entry was applied, so none after it may be.
-	halted atomic.Bool
-	// unmarkedBytes is the size of the entries since the last marker.
-	unmarkedBytes atomic.Int64
+	advanced signal // state has changed
+
+	// Atomic, and independent of each other.
+	awaited       atomic.Pointer[awaitedEntry]
+	halted        atomic.Bool  // the node closed before an entry was applied, so none after it may be
+	unmarkedBytes atomic.Int64 // the size of the entries since the last marker
 }
 
 // An awaitedEntry is the entry that this node's proposer waits for.
@@ -64,12 +64,19 @@ func (m *stateMachine) ApplyBatch(entries []*raft.Log) []any {
 	n := m.node
 	n.transport.announceCommit()
 	m.unmarkedBytes.Add(int64(sizeOf(entries)))
+	responses := make([]any, len(entries))
+	if m.halted.Load() {
+		return responses
+	}
 	// The log goes on from the marker, so a file behind that is restored first.
-	if m.halted.Load() || m.waitApplied(n.raftTasks.ctx, n.folder.marker().Index) != nil ||
-		m.disk.write(sizeOf(entries), func() error { return m.applyToFile(entries) }) != nil {
+	err := m.waitApplied(n.raftTasks.ctx, n.folder.marker().Index)
+	if err == nil {
+		err = m.disk.write(sizeOf(entries), func() error { return m.applyToFile(entries) })
+	}
+	if err != nil {
 		m.halted.Store(true)
 	}
-	return make([]any, len(entries))
+	return responses
 }
 
 func (m *stateMachine) applyToFile(entries []*raft.Log) error {
@@ -113,7 +120,7 @@ func decodeChanges(entries []*raft.Log, after uint64) ([]eventlog.Change, error)
 	return changes, nil
 }
 
-// publish needs m.writing.
+// publish shows a change of the file to readers, claims and the proposer. It needs m.writeMu.
 func (m *stateMachine) publish(state eventlog.ReplicaState, outcomesOf func(eventlog.WriteID) []eventlog.Outcome) {
 	leasesChanged := state.Leases != nil
 	if !leasesChanged {
@@ -124,8 +131,11 @@ func (m *stateMachine) publish(state eventlog.ReplicaState, outcomesOf func(even
 	if leasesChanged {
 		m.node.claims.reconcile()
 	}
-	if e := m.awaited.Load(); e != nil && !e.id.After(state.Writers[e.id.Writer]) && m.awaited.CompareAndSwap(e, nil) {
-		e.outcomes <- outcomesOf(e.id)
+	if e := m.awaited.Load(); e != nil && !e.id.After(state.Writers[e.id.Writer]) {
+		taken := m.awaited.CompareAndSwap(e, nil)
+		if taken {
+			e.outcomes <- outcomesOf(e.id)
+		}
 	}
 }
 

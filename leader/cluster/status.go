@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/leader/cluster/internal/rpc"
 	"github.com/duly-go/duly/ops"
 	"github.com/hashicorp/raft"
 )
@@ -40,7 +41,9 @@ func (n *Node) ClusterStatus(context.Context) (ops.Cluster, error) {
 	}
 	slices.SortFunc(status.Members, func(a, b ops.ClusterMember) int { return strings.Compare(a.Name, b.Name) })
 	for _, h := range n.holdings() {
-		status.Leases = append(status.Leases, ops.ClusterLease{Name: h.Lease, Node: nameOf(raft.ServerID(h.Node)), Instance: h.Instance, Token: h.Token})
+		status.Leases = append(status.Leases, ops.ClusterLease{
+			Name: h.Lease, Node: rpc.NameOf(h.Node), Instance: h.Instance, Token: h.Token,
+		})
 	}
 	return status, nil
 }

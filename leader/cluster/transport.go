@@ -12,16 +12,16 @@ import (
 
 // A transport carries raft's messages over the node's one port. Unlike raft's
 // own it knows who is speaking, limits sizes, passes commits on at once (see
-// announce), and falls silent while the disk is in trouble, so that a healthy
-// node takes the lead.
+// announceCommit), and falls silent while the disk is in trouble, so that a
+// healthy node takes the lead.
 type transport struct {
 	node      *Node
-	inbox     chan raft.RPC
-	heartbeat func(raft.RPC)
+	inbox     chan raft.RPC  // read by raft's main loop
+	heartbeat func(raft.RPC) // bypasses that loop; raft sets it as it starts
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the rest, and each follower
 	followers map[raft.ServerID]*follower
-	heard     map[raft.ServerID]time.Time
+	heard     map[raft.ServerID]time.Time // the last message from each node
 }
 
 var (
@@ -54,19 +54,27 @@ func (t *transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (ra
 	return nil, raft.ErrPipelineReplicationNotSupported
 }
 
-func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+func (t *transport) RequestVote(
+	id raft.ServerID, address raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
+) error {
 	return send(t, voteRoute, raft.Server{ID: id, Address: address}, request, response, 0)
 }
 
-func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+func (t *transport) RequestPreVote(
+	id raft.ServerID, address raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
+) error {
 	return send(t, preVoteRoute, raft.Server{ID: id, Address: address}, request, response, 0)
 }
 
-func (t *transport) TimeoutNow(id raft.ServerID, address raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
+func (t *transport) TimeoutNow(
+	id raft.ServerID, address raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse,
+) error {
 	return send(t, timeoutNowRoute, raft.Server{ID: id, Address: address}, request, response, 0)
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
 	to := raft.Server{ID: id, Address: address}
 	if isHeartbeat(request) {
 		return send(t, appendRoute, to, request, response, 0)
@@ -85,7 +93,9 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 
 // InstallSnapshot sends only the marker. The follower fetches the file before
 // it answers, which takes as long as it takes.
-func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader) error {
+func (t *transport) InstallSnapshot(
+	id raft.ServerID, address raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, _ io.Reader,
+) error {
 	n := t.node
 	return t.retryWhileLeading(id, request.Term, func() (err error) {
 		t.recordProgress(id, request.LastLogIndex)
@@ -108,7 +118,11 @@ func (t *transport) retryWhileLeading(id raft.ServerID, term uint64, try func() 
 	<-t.node.raftStarted
 	for {
 		err := try()
-		if err == nil || !sleep(t.node.raftTasks.ctx, nil, t.node.config.keepaliveInterval()) || !t.replicatesTo(id, term) {
+		if err == nil {
+			return nil
+		}
+		running := sleep(t.node.raftTasks.ctx, nil, t.node.config.keepaliveInterval())
+		if !running || !t.replicatesTo(id, term) {
 			return err
 		}
 	}
@@ -126,7 +140,8 @@ func send[Q, A any](t *transport, r rpc.Route[Q, A], to raft.Server, request Q, 
 	}
 	ctx, cancel := context.WithTimeout(n.raftTasks.ctx, n.config.expiry()+transferTime(size))
 	defer cancel()
-	if *response, err = r.Call(ctx, n.client, peerOf(to), request); err == nil {
+	*response, err = r.Call(ctx, n.client, peerOf(to), request)
+	if err == nil {
 		t.markHeard(to.ID)
 	}
 	return err

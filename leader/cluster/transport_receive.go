@@ -9,7 +9,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func (t *transport) handleAppendEntries(ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest) (raft.AppendEntriesResponse, error) {
+func (t *transport) handleAppendEntries(
+	ctx context.Context, from raft.ServerID, request *raft.AppendEntriesRequest,
+) (raft.AppendEntriesResponse, error) {
 	// A heartbeat overtakes raft's main loop, which may be busy with a large entry,
 	// but not if it changes the role or term: that loop would go on in the old role.
 	r := t.node.raft
@@ -21,7 +23,9 @@ func (t *transport) handleAppendEntries(ctx context.Context, from raft.ServerID,
 }
 
 // handleInstallSnapshot restores the file first, so the marker is never ahead of it.
-func (t *transport) handleInstallSnapshot(ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest) (response raft.InstallSnapshotResponse, err error) {
+func (t *transport) handleInstallSnapshot(
+	ctx context.Context, from raft.ServerID, request *raft.InstallSnapshotRequest,
+) (response raft.InstallSnapshotResponse, err error) {
 	if n := t.node; n.machine.applied() < n.folder.marker().Index {
 		return response, rpc.Refuse("it is already fetching a copy")
 	}

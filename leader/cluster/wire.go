@@ -23,7 +23,7 @@ const (
 	termRoute      rpc.Route[nothing, uint64]           = "term"
 	readIndexRoute rpc.Route[uint64, uint64]            = "read-index"
 	writeRoute     rpc.Route[[]byte, nothing]           = "write"
-	keepaliveRoute rpc.Route[keepalive, keepaliveReply] = "pulse"
+	keepaliveRoute rpc.Route[keepalive, keepaliveReply] = "pulse" // as released builds know it
 	removeRoute    rpc.Route[raft.ServerID, string]     = "remove"
 
 	predecessorRoute rpc.Route[uint64, predecessor] = "predecessor"

@@ -25,7 +25,8 @@ var nodeName = regexp.MustCompile(`^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$`)
 // CheckNodeName accepts the names that are safe in a certificate and in a file name.
 func CheckNodeName(name string) error {
 	if len(name) > 63 || !nodeName.MatchString(name) {
-		return eventlog.Mistake("%.80q cannot be a node's name: use 1 to 63 letters and digits, with single dots, hyphens or underscores between them", name)
+		return eventlog.Mistake("%.80q cannot be a node's name: "+
+			"use 1 to 63 letters and digits, with single dots, hyphens or underscores between them", name)
 	}
 	return nil
 }
@@ -45,7 +46,8 @@ func Load(dir, node string) (*Credentials, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate: copy it again from where the certificates were made", path)
 	}
 	if credentials.Certificate, err = nodeFiles(dir, node).load(); errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%w: run `duly cluster certs --dir DIR %s` where authority.key is kept, and copy the node's two files here", err, node)
+		return nil, fmt.Errorf("%w: run `duly cluster certs --dir DIR %s` where authority.key is kept, "+
+			"and copy the node's two files here", err, node)
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,7 +77,8 @@ func (c *Credentials) Check(node string) error {
 			DNSName: node, Roots: c.Authority, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{usage},
 		})
 		if err != nil {
-			return fmt.Errorf("the certificate is no good for node %s (%w): have the cluster's authority issue one for that name", node, err)
+			return fmt.Errorf("the certificate is no good for node %s (%w): "+
+				"have the cluster's authority issue one for that name", node, err)
 		}
 	}
 	return nil

@@ -48,7 +48,9 @@ func Handle[ID ~string, Q, A any](s *Server, r Route[Q, A], admit Gate, handle f
 }
 
 // HandleStream serves a route whose handler writes the answer. It may fail until it does.
-func HandleStream[ID ~string, Q, A any](s *Server, r Route[Q, A], admit Gate, handle func(context.Context, ID, Q, http.ResponseWriter) error) {
+func HandleStream[ID ~string, Q, A any](
+	s *Server, r Route[Q, A], admit Gate, handle func(context.Context, ID, Q, http.ResponseWriter) error,
+) {
 	s.routes.HandleFunc("POST "+protocolPath+string(r), func(w http.ResponseWriter, received *http.Request) {
 		begun := s.begin()
 		if !begun {
