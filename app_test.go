@@ -81,7 +81,8 @@ func TestAPausedLeadersWriteIsRefused(t *testing.T) {
 		Same(t, "done", Payloads[Done](t, store), "a")
 		Equal(t, "failed items of the old leader", len(Lifecycle[ops.ItemFailed](a, "Work")), 0)
 		Equal(t, "holder as the old leader sees it", a.Status("Work").Holder, "b")
-		Equal(t, "the token rose", Lifecycle[ops.LeaseAcquired](b, "Work")[0].Token > Lifecycle[ops.LeaseAcquired](a, "Work")[0].Token, true)
+		Equal(t, "the token rose",
+			Lifecycle[ops.LeaseAcquired](b, "Work")[0].Token > Lifecycle[ops.LeaseAcquired](a, "Work")[0].Token, true)
 	})
 }
 
@@ -97,7 +98,9 @@ func TestAnInstanceThatHoldsNoLeasesTakesCommandsAndSeesTheHoldersStatus(t *test
 		Start(t, store, duly.Config{Instance: "active"}, Work(Finish))
 		Pass(time.Second)
 		status := passive.Status("Work")
-		Equal(t, "status", fmt.Sprint(status.State, " ", status.Holder, " ", status.Leader, status.ItemsHandled, status.Backlog, status.Lag), "running active false 1 1 0")
+		Equal(t, "status",
+			fmt.Sprint(status.State, " ", status.Holder, " ", status.Leader, status.ItemsHandled, status.Backlog, status.Lag),
+			"running active false 1 1 0")
 		page, err := Build(t, store, duly.Config{}).Items(t.Context(), ops.ItemsRequest{Processor: "Work"})
 		Must(t, err)
 		Equal(t, "item seen without the automation's code", page.Items[0].ID, "later")

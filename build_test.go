@@ -40,7 +40,11 @@ func TestBuildReportsEveryMistakeAtOnceWithItsFix(t *testing.T) {
 		Features: []duly.Feature{nil, func(b *duly.Builder) {
 			b.Add(work, work, model[plain, Added]("Work"), model[shallow, Added]("Shallow"), model[map[string]int, Added]("Bare"))
 			b.Add(model[int, stockMoved]("Stock"), model[int, Added]("two\nlines"), policy.New("Unsaid", policy.Config{}, pass, pass))
-			b.Add(readmodel.NewPublishing[int]("NoFold", nil), automation.New("NoHandler", (*automation.QueueList[string, int])(nil), nil), nil)
+			b.Add(
+				readmodel.NewPublishing[int]("NoFold", nil),
+				automation.New("NoHandler", (*automation.QueueList[string, int])(nil), nil),
+				nil,
+			)
 			work.Pacing.BatchSize = -1
 			_ = duly.Port[fmt.Stringer](b).String()
 		}},

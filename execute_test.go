@@ -127,7 +127,9 @@ func TestOnlyConflictsAreRetriedAndOnlySoOften(t *testing.T) {
 
 	for _, failure := range []error{dcb.ErrOutcomeUnknown, dcb.ErrUnavailable, errors.New("disk on fire")} {
 		attempts = 0
-		backend := &Faulty{Backend: store, OnAppend: func(context.Context, []dcb.AppendRequest, AppendFunc) ([]dcb.Result, error) { return nil, failure }}
+		backend := &Faulty{Backend: store, OnAppend: func(context.Context, []dcb.AppendRequest, AppendFunc) ([]dcb.Result, error) {
+			return nil, failure
+		}}
 		_, err := Build(t, backend, duly.Config{}).Execute(t.Context(), next{between: func() { attempts++ }})
 		Equal(t, "error", err, failure)
 		Equal(t, "attempts", attempts, 1)
@@ -232,7 +234,8 @@ func TestBadCommandsAreRefusedWithTheFixAndStoreNothing(t *testing.T) {
 		"NUL":                           {next{}, dcb.WithActor("a\x00b")},
 		"command is nil":                {},
 	} {
-		if _, err := app.Execute(t.Context(), c.command, c.option); !errors.Is(err, dcb.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		_, err := app.Execute(t.Context(), c.command, c.option)
+		if !errors.Is(err, dcb.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want ErrInvalid with %q", err, want)
 		}
 	}

@@ -57,7 +57,8 @@ func startIdleApp(b *testing.B, path, instance string, automations int) {
 	handle := func(context.Context, *automation.Writer, automation.Item[string, int]) error { return nil }
 	var components []duly.Component
 	for i := range automations {
-		components = append(components, automation.New(fmt.Sprint("Do", i), automation.NewTodoList(fmt.Sprint("Chores", i), chores), handle))
+		list := automation.NewTodoList(fmt.Sprint("Chores", i), chores)
+		components = append(components, automation.New(fmt.Sprint("Do", i), list, handle))
 	}
 	app := apptest.Build(b, backend, duly.Config{Instance: instance}, components...)
 	apptest.Must(b, app.Start(b.Context()))

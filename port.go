@@ -30,7 +30,8 @@ func Port[P any](b *Builder) P {
 func (b *Builder) reportUnbound(port reflect.Type) {
 	for other := range b.adapters {
 		if other != nil && other.Kind() != reflect.Interface && other.AssignableTo(port) {
-			b.registry.Mistake("port %s has no adapter, but %s is bound as itself: name the port, as in duly.Bind[%[1]s](adapter)", port, other)
+			b.registry.Mistake("port %s has no adapter, but %s is bound as itself: "+
+				"name the port, as in duly.Bind[%[1]s](adapter)", port, other)
 			return
 		}
 	}

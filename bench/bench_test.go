@@ -14,7 +14,10 @@ import (
 
 func tiny(t *testing.T, names ...string) options {
 	return options{
-		sizes: sizes{history: 10 * blockEvents, items: 50, slowItems: 20, samples: 3, rounds: 1, slowRounds: 1, burst: 20 * time.Millisecond, soak: 100 * time.Millisecond},
+		sizes: sizes{
+			history: 10 * blockEvents, items: 50, slowItems: 20, samples: 3, rounds: 1, slowRounds: 1,
+			burst: 20 * time.Millisecond, soak: 100 * time.Millisecond,
+		},
 		names: names, dir: t.TempDir(),
 	}
 }

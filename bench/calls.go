@@ -47,7 +47,8 @@ func (l *lab) callsManaged(ctx context.Context) (pair, error) {
 }
 
 func (l *lab) againstRiverCalls(ctx context.Context, duly trial) (pair, error) {
-	river, err := l.tuneRiver(ctx, peer.RiverTuningsFor(manyWorkers), func(ctx context.Context, tuning peer.RiverTuning, watch stopwatch) (float64, error) {
+	tunings := peer.RiverTuningsFor(manyWorkers)
+	river, err := l.tuneRiver(ctx, tunings, func(ctx context.Context, tuning peer.RiverTuning, watch stopwatch) (float64, error) {
 		return l.workRiver(ctx, tuning, watch, callTime)
 	}, perSecond)
 	if err != nil {
@@ -162,7 +163,9 @@ func passHeldLane(ctx context.Context, watch stopwatch, s *store, held, items in
 			return s.await(ctx, held+2*items)
 		})
 		perSecond = rate(items, took)
-		return cmp.Or(err, same("calls in the held lane", int(heldCalls.Load()), min(held, 1)), s.verifyTail(ctx, held+items, typeJobDone, items))
+		return cmp.Or(err,
+			same("calls in the held lane", int(heldCalls.Load()), min(held, 1)),
+			s.verifyTail(ctx, held+items, typeJobDone, items))
 	})
 	return perSecond, err
 }

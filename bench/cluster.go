@@ -34,7 +34,9 @@ func (l *lab) cluster(ctx context.Context) (pair, error) {
 	nodes := map[string]*cluster.Node{}
 	warnings := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	for name := range peers {
-		node, err := cluster.Open(ctx, cluster.Config{Node: name, Peers: peers, Dir: filepath.Join(dir, name), Bootstrap: true, Logger: warnings})
+		node, err := cluster.Open(ctx, cluster.Config{
+			Node: name, Peers: peers, Dir: filepath.Join(dir, name), Bootstrap: true, Logger: warnings,
+		})
 		if err != nil {
 			return pair{}, err
 		}

@@ -39,7 +39,9 @@ func (l *lab) drainDuly(ctx context.Context, items int, handle jobHandler, pacin
 }
 
 // catchUp times a processor that must answer each stored event with one of its own.
-func (l *lab) catchUp(ctx context.Context, watch stopwatch, f fixture, processor duly.Component, answer string, events int) (perSecond float64, err error) {
+func (l *lab) catchUp(
+	ctx context.Context, watch stopwatch, f fixture, processor duly.Component, answer string, events int,
+) (perSecond float64, err error) {
 	err = l.withCopy(ctx, f, func(s *store) error {
 		err := s.withApp(ctx, []duly.Component{processor}, func(app *duly.App) error {
 			took, err := watch(func() error {

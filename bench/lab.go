@@ -34,7 +34,10 @@ type sizes struct {
 }
 
 func fullSizes() sizes {
-	return sizes{history: 1_000_000, items: 20_000, slowItems: 20_000, samples: 150, rounds: 5, slowRounds: 3, burst: 1500 * time.Millisecond}
+	return sizes{
+		history: 1_000_000, items: 20_000, slowItems: 20_000, samples: 150,
+		rounds: 5, slowRounds: 3, burst: 1500 * time.Millisecond,
+	}
 }
 
 func quickSizes() sizes {

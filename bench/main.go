@@ -47,7 +47,8 @@ func parseFlags() options {
 	soak := flag.Duration("soak", 10*time.Minute, "the length of the soak run")
 	flag.BoolVar(&o.json, "json", false, "print a JSON line for each ratio, and all else on stderr")
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "the `folder` for the files, which must be on a real disk")
-	flag.BoolVar(&o.keep, "keep", false, "keep filled stores in "+keptStores+" under -dir, and reuse them; delete it when the file format changes")
+	flag.BoolVar(&o.keep, "keep", false,
+		"keep filled stores in "+keptStores+" under -dir, and reuse them; delete it when the file format changes")
 	flag.StringVar(&o.cpu, "cpuprofile", "", "write a CPU profile of Duly's timed parts to `file`")
 	flag.StringVar(&o.chart, "chart", "", "draw the ratios against their targets in an SVG `file`")
 	flag.StringVar(&o.from, "from", "", "measure nothing, and report the saved -json output in `file`")

@@ -90,7 +90,9 @@ func hammer(ctx context.Context, watch stopwatch, writers int, length time.Durat
 }
 
 // hammerAndCount is hammer for calls that must each add one to what count returns.
-func (l *lab) hammerAndCount(ctx context.Context, watch stopwatch, writers int, call func() error, count func() (int, error)) (load, error) {
+func (l *lab) hammerAndCount(
+	ctx context.Context, watch stopwatch, writers int, call func() error, count func() (int, error),
+) (load, error) {
 	before, err := count()
 	if err != nil {
 		return load{}, err

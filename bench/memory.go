@@ -46,7 +46,11 @@ func (l *lab) memory(ctx context.Context) (table, error) {
 	}
 	return table{
 		{"memory", "measured", "limit", "verdict"},
-		{"a replay's peak heap", mebibytes(long), fmt.Sprintf("≤ %s on a tenth + %s", mebibytes(short), mebibytes(heapSlack)), verdict(long <= short+heapSlack)},
+		{
+			"a replay's peak heap", mebibytes(long),
+			fmt.Sprintf("≤ %s on a tenth + %s", mebibytes(short), mebibytes(heapSlack)),
+			verdict(long <= short+heapSlack),
+		},
 		item("a ready item, with its ULID", ready),
 		item("a deferred item, with its ULID", deferred),
 		{"the largest WAL", mebibytes(wal), "< " + mebibytes(walLimit), verdict(wal < walLimit)},
@@ -99,7 +103,10 @@ func (l *lab) itemBytes(ctx context.Context, event func(int) dcb.Payload) (float
 	err := l.withEmptyStore(ctx, func(s *store) error {
 		return s.withRunningApp(ctx, []duly.Component{list}, func(*duly.App) error {
 			for i := range heaps {
-				err := cmp.Or(s.fill(ctx, 0, step, event), verify("items", (i+1)*step, func() (int, error) { return backlog(ctx, s, list) }))
+				err := cmp.Or(
+					s.fill(ctx, 0, step, event),
+					verify("items", (i+1)*step, func() (int, error) { return backlog(ctx, s, list) }),
+				)
 				if err != nil {
 					return err
 				}
@@ -125,7 +132,9 @@ func (l *lab) largestWAL(ctx context.Context) (largest float64, err error) {
 			}
 			keep(crowd, func() error { return execute(ctx, app, randomDeposit(l.history)) })
 			keep(1, func() error {
-				return s.fill(ctx, 0, blockEvents, func(int) dcb.Payload { return deposited{moved(randomDeposit(l.history).account, 1, 0)} })
+				return s.fill(ctx, 0, blockEvents, func(int) dcb.Payload {
+					return deposited{moved(randomDeposit(l.history).account, 1, 0)}
+				})
 			})
 			keep(4, func() error {
 				_, err := s.Read(ctx, dcb.ReadRequest{Query: dcb.All()})

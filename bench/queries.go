@@ -47,7 +47,8 @@ func shapes() []shape {
 			return request
 		}),
 		checking("condition on an old position, holding", dcb.Condition{Query: rare, After: blockEvents}, nil),
-		checking("condition on an old position, failing", dcb.Condition{Query: dcb.Query{{Tags: []dcb.Tag{common}}}, After: 1}, dcb.ErrConflict),
+		checking("condition on an old position, failing",
+			dcb.Condition{Query: dcb.Query{{Tags: []dcb.Tag{common}}}, After: 1}, dcb.ErrConflict),
 	}
 }
 

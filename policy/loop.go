@@ -152,7 +152,9 @@ func (l *loop) callFor(input processor.StepInput, record dcb.Record, bookmark dc
 }
 
 func (l *loop) trace(ctx context.Context, call command.Call) (context.Context, func(ops.WorkResult)) {
-	return l.runtime.Executor.Trace(ctx, &ops.Work{Kind: ops.Policy, Name: l.name, CorrelationID: call.CorrelationID, CausedBy: call.CausedBy})
+	return l.runtime.Executor.Trace(ctx, &ops.Work{
+		Kind: ops.Policy, Name: l.name, CorrelationID: call.CorrelationID, CausedBy: call.CausedBy,
+	})
 }
 
 // pass moves the bookmark without an event.

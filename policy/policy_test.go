@@ -64,12 +64,13 @@ func bookmark(t *testing.T, store dcb.Store) dcb.Position {
 func TestAReactionIsKeyedTracedAndStoredWithTheBookmark(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store}
+		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
 			if r := requests[0]; strings.HasPrefix(r.Key, "policy:") && (r.Bookmark == nil || r.Fence.Lease != "Finish") {
 				t.Errorf("a reaction went without its bookmark or fence: %+v", r)
 			}
 			return next(ctx, requests...)
-		}}
+		}
 		app := Start(t, backend, duly.Config{Instance: "here"}, finishing(policy.FromNowOn, policy.Stall))
 		app.Raise(Added{Job: "a"})
 		cause, done := Stored[Added](t, store)[0], Stored[Done](t, store)[0]
@@ -106,7 +107,8 @@ func TestLostAcknowledgementsRepeatAndLoseNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, random := NewStore(t), rand.New(rand.NewPCG(3, 4))
 		Put(t, store, Many("j", 100)...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store}
+		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
 			switch random.IntN(3) {
 			case 0:
 				_, _ = next(ctx, requests...)
@@ -115,7 +117,7 @@ func TestLostAcknowledgementsRepeatAndLoseNothing(t *testing.T) {
 				return nil, dcb.ErrOutcomeUnknown
 			}
 			return next(ctx, requests...)
-		}}
+		}
 		app := Start(t, backend, duly.Config{}, finishing(policy.FromTheBeginning, policy.Stall))
 		Pass(time.Hour)
 		done := Payloads[Done](t, store)
@@ -161,13 +163,16 @@ func TestAPoisonEventStallsOnlyItsPolicyUntilItIsSkipped(t *testing.T) {
 				Equal(t, "stalled on", status.StalledOn, events[2].ID)
 				Equal(t, "position", status.Position, 2)
 				Equal(t, "state", status.State, ops.StateFailing)
-				err := remote.Instruct(t.Context(), ops.Instruction{Action: ops.Skip, Processor: "Finish", Event: events[3].ID, By: "operator", Reason: "wrong"})
+				err := remote.Instruct(t.Context(), ops.Instruction{
+					Action: ops.Skip, Processor: "Finish", Event: events[3].ID, By: "operator", Reason: "wrong",
+				})
 				Equal(t, "skipping another event is rejected", errors.Is(err, dcb.ErrRejected), true)
 
 				remote.Tell(ops.Instruction{Action: ops.Skip, Processor: "Finish", Event: events[2].ID})
 				Same(t, "done without waiting for the backoff", Payloads[Done](t, store), "1", "2", "4", "5")
 				skipped := Lifecycle[ops.Skipped](app, "Finish")
-				Equal(t, "the skip is reported as the operator's", len(skipped) == 1 && skipped[0].Event == events[2].ID && skipped[0].Rejection == nil, true)
+				Equal(t, "the skip is reported as the operator's",
+					len(skipped) == 1 && skipped[0].Event == events[2].ID && skipped[0].Rejection == nil, true)
 			})
 		})
 	}
@@ -241,7 +246,8 @@ func TestRenamedGoTypesRepeatNothingAndSeeOldShapesUpcast(t *testing.T) {
 func TestAReElectedLeaderResumesFromTheStoredBookmark(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, reactions := NewStore(t), &List[string]{}
-		p := policy.New("Finish", policy.Config{Start: policy.FromNowOn, OnRejection: policy.Stall}, policy.On(func(e dcb.Event[Added]) dcb.Command {
+		config := policy.Config{Start: policy.FromNowOn, OnRejection: policy.Stall}
+		p := policy.New("Finish", config, policy.On(func(e dcb.Event[Added]) dcb.Command {
 			reactions.Add(e.Data.Job)
 			return finish("empty")
 		}))

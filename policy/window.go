@@ -90,7 +90,9 @@ func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Comm
 }
 
 // decide adds the reaction to the record with the given index, if it can.
-func (l *loop) decide(ctx context.Context, input processor.StepInput, w *window, cmd dcb.Command, record dcb.Record, index int) (added bool) {
+func (l *loop) decide(
+	ctx context.Context, input processor.StepInput, w *window, cmd dcb.Command, record dcb.Record, index int,
+) (added bool) {
 	bookmark := l.bookmark
 	if count := len(w.covers); count > 0 {
 		bookmark = w.chain.Requests[count-1].Bookmark.To

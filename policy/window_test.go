@@ -64,10 +64,11 @@ func TestReactionsOnSeparateBoundariesShareCommits(t *testing.T) {
 		var commits atomic.Int32
 		store := NewStore(t)
 		Put(t, store, Many("j", 1000)...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store}
+		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
 			commits.Add(1)
 			return next(ctx, requests...)
-		}}
+		}
 		Start(t, backend, duly.Config{}, policy.New("Finish", policy.Config{Start: policy.FromTheBeginning, OnRejection: policy.Stall},
 			policy.On(func(e dcb.Event[Added]) dcb.Command { return follow{e.Data.Job, e.Data.Job} })))
 		Equal(t, "jobs done", len(Stored[Done](t, store)), 1000)
@@ -82,13 +83,15 @@ func TestAConflictBehindAnEventThatPassesIsNoFailure(t *testing.T) {
 		store := NewStore(t)
 		Put(t, store, jobs("passes", "a")...)
 		var raced atomic.Bool
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store}
+		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
 			if requests[0].Condition != nil && !raced.Swap(true) {
 				Put(t, store, Done("a"))
 			}
 			return next(ctx, requests...)
-		}}
-		app := Start(t, backend, duly.Config{}, policy.New("Finish", policy.Config{Start: policy.FromTheBeginning, OnRejection: policy.Stall},
+		}
+		config := policy.Config{Start: policy.FromTheBeginning, OnRejection: policy.Stall}
+		app := Start(t, backend, duly.Config{}, policy.New("Finish", config,
 			policy.On(func(e dcb.Event[Added]) dcb.Command {
 				if e.Data.Job == "passes" {
 					return nil
@@ -104,12 +107,13 @@ func TestAClosedStoreIsNoEventsFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)
 		Put(t, store, jobs("a")...)
-		backend := &Faulty{Backend: store, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+		backend := &Faulty{Backend: store}
+		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
 			if len(requests[0].Events) > 0 {
 				return nil, dcb.ErrClosed
 			}
 			return next(ctx, requests...)
-		}}
+		}
 		status := Start(t, backend, duly.Config{}, finishing(policy.FromTheBeginning, policy.Stall)).Status("Finish")
 		Equal(t, "state", status.State, ops.StateFailing)
 		Equal(t, "event offered for skipping", status.StalledOn, "")

@@ -143,7 +143,8 @@ func TestAFailedBatchPublishesNothingAndIsRetried(t *testing.T) {
 		Equal(t, "position", position, 1)
 		Equal(t, "stalled on", app.Status("Jobs").StalledOn, batch.Events[1].ID)
 		for range 100 {
-			if _, err := model.StateAt(t.Context(), batch.Position); err == nil || !strings.Contains(err.Error(), string(batch.Events[1].ID)) {
+			_, err := model.StateAt(t.Context(), batch.Position)
+			if err == nil || !strings.Contains(err.Error(), string(batch.Events[1].ID)) {
 				t.Fatalf("the wait ended with %v, want the failure and its event", err)
 			}
 		}
@@ -170,7 +171,9 @@ func TestAnOldShapeIsUpcastAndANewerOneFailsUntilSkippedForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, old := NewStore(t), newJobs(nil)
 		events := Put(t, store, Added{Job: "a"}, addedV2{Job: "b"}).Events
-		upgraded := readmodel.NewPublishing("Upgraded", dcb.NewFold(dcb.On(func(s *string, e dcb.Event[addedV2]) { *s += e.Data.Job + " " })))
+		upgraded := readmodel.NewPublishing("Upgraded", dcb.NewFold(dcb.On(func(s *string, e dcb.Event[addedV2]) {
+			*s += e.Data.Job + " "
+		})))
 		app := Start(t, store, duly.Config{}, old, upgraded)
 		text, _ := upgraded.State()
 		Equal(t, "upgraded state", text, "upcast b ")

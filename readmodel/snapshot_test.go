@@ -176,7 +176,10 @@ func TestASnapshotWithASkippedEventFoldedInIsDropped(t *testing.T) {
 			Must(t, err)
 			synctest.Wait()
 			if job != "a" {
-				Put(t, c.store, ops.Instruction{Action: ops.Skip, Processor: "Jobs", Event: result.Events[0].ID, By: "operator", Reason: "wrong"}) // as if another instance had stalled
+				// As if another instance had stalled.
+				Put(t, c.store, ops.Instruction{
+					Action: ops.Skip, Processor: "Jobs", Event: result.Events[0].ID, By: "operator", Reason: "wrong",
+				})
 			}
 		}
 		_, err := c.Latest(t.Context())

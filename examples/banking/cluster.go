@@ -12,9 +12,9 @@ import (
 // nodeFlags say which node of which cluster is meant.
 type nodeFlags struct {
 	Node         string `and:"node" group:"Cluster" placeholder:"NAME" help:"This node's name."`
-	Peers        string `and:"node" group:"Cluster" placeholder:"NAME=HOST:PORT,..." help:"Where the nodes reach each other, this one included."`
-	Certificates string `xor:"security" group:"Cluster" placeholder:"DIR" help:"Use mutual TLS between nodes, with the files that 'cluster certificates' made."`
-	Insecure     bool   `xor:"security" group:"Cluster" help:"Allow plain TCP beyond loopback. Whoever reaches a node's port can then change the log."`
+	Peers        string `and:"node" group:"Cluster" placeholder:"NAME=HOST:PORT,..." help:"${peers_help}"`
+	Certificates string `xor:"security" group:"Cluster" placeholder:"DIR" help:"${certificates_help}"`
+	Insecure     bool   `xor:"security" group:"Cluster" help:"${insecure_help}"`
 }
 
 func (f nodeFlags) nodeConfig(dir string) (config cluster.Config, err error) {
@@ -52,8 +52,8 @@ func (f nodeFlags) founded(err error) error {
 // These are commands, not flags of serve, so that no restart can repeat one.
 type clusterCommand struct {
 	Certificates certificatesCommand `cmd:"" help:"Issue a TLS certificate to each node."`
-	Import       importCommand       `cmd:"" help:"Found a cluster from one machine's file. Then serve this node, and the others with empty folders."`
-	Recover      recoverCommand      `cmd:"" help:"Found a new cluster from a stopped node, after most nodes are lost for good. Writes that had not reached it are lost."`
+	Import       importCommand       `cmd:"" help:"${import_help}"`
+	Recover      recoverCommand      `cmd:"" help:"${recover_help}"`
 }
 
 type certificatesCommand struct {
@@ -89,7 +89,8 @@ func (c recoverCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if !c.AcceptLoss {
-		return fmt.Errorf("node %s may lack acknowledged writes, which would be lost: keep the other nodes down, check that none has more events, then add --accept-loss", c.Node)
+		return fmt.Errorf("node %s may lack acknowledged writes, which would be lost: "+
+			"keep the other nodes down, check that none has more events, then add --accept-loss", c.Node)
 	}
 	return c.founded(cluster.Recover(ctx, config))
 }

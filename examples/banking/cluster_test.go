@@ -201,7 +201,8 @@ func TestAFileGrowsIntoAClusterThatOutlivesTwoLostNodes(t *testing.T) {
 	must(t, os.RemoveAll(c.dir(0)))
 	must(t, os.RemoveAll(c.dir(1)))
 	start(t, append([]string{"cluster", "recover"}, c.flags(2, tls)...)...).failsWith("add --accept-loss")
-	if said := start(t, append([]string{"cluster", "recover", "--accept-loss"}, c.flags(2, tls)...)...).succeeds(); !strings.Contains(said, "n2 is the only member") {
+	acceptingLoss := append([]string{"cluster", "recover", "--accept-loss"}, c.flags(2, tls)...)
+	if said := start(t, acceptingLoss...).succeeds(); !strings.Contains(said, "n2 is the only member") {
 		t.Errorf("recover does not say what comes next: %q", said)
 	}
 	survivor, newcomer := c.start(2, tls), c.start(0, tls)

@@ -29,11 +29,25 @@ type commandLine struct {
 	Cluster clusterCommand `cmd:"" help:"Prepare or repair a cluster."`
 }
 
+// longHelp holds the help texts that are too long for a struct tag, which cannot be broken into lines.
+var longHelp = kong.Vars{
+	"db_help": "The bank's file, which several processes may share, or with --node the node's folder. " +
+		"It is created if it is missing.",
+	"rate_help":         "How many gateway calls may begin in a second, over all instances. There is no limit by default.",
+	"token_help":        "Put the console at /ops/ behind this token. Without one it is open to this machine only.",
+	"peers_help":        "Where the nodes reach each other, this one included.",
+	"certificates_help": "Use mutual TLS between nodes, with the files that 'cluster certificates' made.",
+	"insecure_help":     "Allow plain TCP beyond loopback. Whoever reaches a node's port can then change the log.",
+	"import_help":       "Found a cluster from one machine's file. Then serve this node, and the others with empty folders.",
+	"recover_help": "Found a new cluster from a stopped node, after most nodes are lost for good. " +
+		"Writes that had not reached it are lost.",
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	parsed := kong.Parse(&commandLine{}, kong.Name("banking"), kong.Description("A small bank built on Duly."),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.BindTo(ctx, (*context.Context)(nil)), longHelp)
 	parsed.FatalIfErrorf(parsed.Run())
 }
 
@@ -47,7 +61,7 @@ type gatewayFlags struct {
 	Gateway    string        `placeholder:"URL" help:"Post transfers to this URL instead of the built-in simulator."`
 	RetryDelay time.Duration `default:"5s" help:"First wait after a declined transfer or an outage. It doubles."`
 	Workers    int           `default:"1" help:"How many gateway calls may be in flight. Each account's transfers go one at a time."`
-	Rate       int           `placeholder:"N" help:"How many gateway calls may begin in a second, over all instances. There is no limit by default."`
+	Rate       int           `placeholder:"N" help:"${rate_help}"`
 }
 
 func (f gatewayFlags) config(db string) (config bank.Config, err error) {

@@ -132,5 +132,6 @@ func (t *tour) showBooks() {
 		return
 	}
 	account, _ := ledger.Get("A-1")
-	fmt.Printf("   -> events: %d, payments: %d, dead letters: %d, balance: %s\n", t.shown, t.gateway.Payments(), len(letters), money(account.Cents))
+	fmt.Printf("   -> events: %d, payments: %d, dead letters: %d, balance: %s\n",
+		t.shown, t.gateway.Payments(), len(letters), money(account.Cents))
 }

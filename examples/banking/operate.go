@@ -15,7 +15,7 @@ import (
 )
 
 type consoleFlags struct {
-	Token *string `env:"DULY_TOKEN" placeholder:"SECRET" help:"Put the console at /ops/ behind this token. Without one it is open to this machine only."`
+	Token *string `env:"DULY_TOKEN" placeholder:"SECRET" help:"${token_help}"`
 }
 
 // authorizer takes an empty token for a mistake, not for the wish to have none.

@@ -17,7 +17,7 @@ import (
 )
 
 type serveCommand struct {
-	DB     string `required:"" placeholder:"PATH" help:"The bank's file, which several processes may share, or with --node the node's folder. It is created if it is missing."`
+	DB     string `required:"" placeholder:"PATH" help:"${db_help}"`
 	Listen string `default:"127.0.0.1:8080" help:"The address of the HTTP API, which has no authentication. Port 0 picks a free one."`
 	gatewayFlags
 	consoleFlags

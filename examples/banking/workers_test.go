@@ -19,12 +19,14 @@ func payers(t testing.TB, count int64) workload {
 		fmt.Fprintf(&file, `{"key":"open-%d","command":"OpenAccount","account":"%[1]d"}`+"\n", i)
 		fmt.Fprintf(&file, `{"key":"deposit-%d","command":"Deposit","account":"%[1]d","cents":100}`+"\n", i)
 		for n := range 3 {
-			fmt.Fprintf(&file, `{"key":"send-%d-%d","command":"RequestTransfer","account":"%[1]d","transfer":"%[1]d-%[2]d","to":"shop","cents":10}`+"\n", i, n)
+			fmt.Fprintf(&file, `{"key":"send-%d-%d","command":"RequestTransfer",`+
+				`"account":"%[1]d","transfer":"%[1]d-%[2]d","to":"shop","cents":10}`+"\n", i, n)
 		}
 	}
 	return workload{path: write(t, file.String()), requests: parse(t, file.String()), want: map[string]int64{
 		"accounts": count, "accountsFrozen": 0, "cards": 0, "cardsBlocked": 0, "rejected": 0,
-		"transfersPending": 0, "transfersExecuted": 3 * count, "transfersAbandoned": 0, "centsTransferred": 30 * count, "centsHeld": 70 * count,
+		"transfersPending": 0, "transfersExecuted": 3 * count, "transfersAbandoned": 0,
+		"centsTransferred": 30 * count, "centsHeld": 70 * count,
 	}}
 }
 
@@ -168,7 +170,8 @@ func TestA429SilencesEveryWorker(t *testing.T) {
 		fmt.Fprintf(answer, `{"reference":%q}`, r.Header.Get("Idempotency-Key"))
 	}))
 	t.Cleanup(gateway.Close)
-	s := serve(t, "--db", filepath.Join(t.TempDir(), "bank.db"), "--gateway", gateway.URL, "--workers", fmt.Sprint(workers), "--retry-delay=1ms")
+	s := serve(t, "--db", filepath.Join(t.TempDir(), "bank.db"), "--gateway", gateway.URL,
+		"--workers", fmt.Sprint(workers), "--retry-delay=1ms")
 	s.accepts(w.requests...)
 	for range workers {
 		receive(ctx, t, "a call of every worker", held)

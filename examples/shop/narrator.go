@@ -105,7 +105,9 @@ func (t *tour) showRow(list, id string, status managed.Status, attempts int) {
 		i := slices.IndexFunc(page.Items, func(item ops.Item) bool { return item.ID == id && item.Attempts == attempts })
 		if i >= 0 {
 			item := page.Items[i]
-			row := managed.Row[any]{Status: managed.Status(item.Status), Attempts: item.Attempts, MaxAttempts: item.MaxAttempts, LastError: item.LastError}
+			row := managed.Row[any]{
+				Status: managed.Status(item.Status), Attempts: item.Attempts, MaxAttempts: item.MaxAttempts, LastError: item.LastError,
+			}
 			fmt.Printf("   row    %-20s %-12s %s\n", list, item.ID, row)
 		}
 		return i >= 0, err

@@ -38,7 +38,8 @@ func (w *walker) walk(goType reflect.Type, path string) error {
 		return fmt.Errorf("%s %w", path, err)
 	}
 	if fastjson.Encodes(goType) != fastjson.Decodes(goType) {
-		return fmt.Errorf("%s is a %s, which has its own JSON in one direction only: give it both MarshalJSON and UnmarshalJSON", path, goType)
+		return fmt.Errorf("%s is a %s, which has its own JSON in one direction only: "+
+			"give it both MarshalJSON and UnmarshalJSON", path, goType)
 	}
 	if goType == w.apart && !w.seen[goType] || isMap(goType) {
 		// What these two hold shows in the signature of their Get.
@@ -70,7 +71,8 @@ func (w *walker) walkEntries(key, value reflect.Type, path string) error {
 		return fmt.Errorf("%s has keys of type %s, which JSON cannot hold: use strings or integers", path, key)
 	}
 	if holdsTime(key) {
-		return fmt.Errorf("%s has keys of type %s, and a time from JSON need not equal the one written: use a string or Unix time", path, key)
+		return fmt.Errorf("%s has keys of type %s, and a time from JSON need not equal the one written: "+
+			"use a string or Unix time", path, key)
 	}
 	return w.walk(value, path+"["+key.Kind().String()+"]")
 }

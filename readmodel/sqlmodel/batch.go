@@ -69,7 +69,10 @@ func (b *batch) run(ctx context.Context) error {
 func (b *batch) write(ctx context.Context) error {
 	b.to = b.from
 	if b.rebuild != "" {
-		b.to = mark{Generation: rand.Text(), Version: b.Version, RebuildingTo: b.input.Head, Instruction: b.input.Instructions.Rebuild, Lease: b.from.Lease}
+		b.to = mark{
+			Generation: rand.Text(), Version: b.Version, RebuildingTo: b.input.Head,
+			Instruction: b.input.Instructions.Rebuild, Lease: b.from.Lease,
+		}
 	}
 	b.covered = b.to.Position
 	limit := b.BatchSize

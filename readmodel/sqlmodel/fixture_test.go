@@ -163,7 +163,9 @@ func (i instance) stop() { apptest.Must(i.t, i.Stop(i.t.Context())) }
 
 func (i instance) tell(action ops.Action, event dcb.EventID) {
 	i.t.Helper()
-	apptest.Must(i.t, i.Instruct(i.t.Context(), ops.Instruction{Action: action, Processor: "Jobs", Event: event, By: "operator", Reason: "a test"}))
+	apptest.Must(i.t, i.Instruct(i.t.Context(), ops.Instruction{
+		Action: action, Processor: "Jobs", Event: event, By: "operator", Reason: "a test",
+	}))
 }
 
 // reader is an instance that never writes to a shared model.

@@ -146,10 +146,12 @@ func TestIdlenessAndOtherEventsWriteNothing(t *testing.T) {
 			s := newSite(t, scope, openSQLite(t))
 			var appends atomic.Int64
 			log := s.store
-			s.store = &apptest.Faulty{Backend: log, OnAppend: func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
+			faulty := &apptest.Faulty{Backend: log}
+			faulty.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc) ([]dcb.Result, error) {
 				appends.Add(1)
 				return next(ctx, requests...)
-			}}
+			}
+			s.store = faulty
 			s.add("a")
 			i := s.start(duly.Config{})
 			i.expect("a")

@@ -76,5 +76,6 @@ func (k *keeper) passedOver(ctx context.Context, m mark) (string, error) {
 }
 
 func (k *keeper) outranked(m mark) error {
-	return fmt.Errorf("its rows are of version %d, newer than this build's %d: deploy the newer build, or instruct a rebuild to go back", m.Version, k.Version)
+	return fmt.Errorf("its rows are of version %d, newer than this build's %d: "+
+		"deploy the newer build, or instruct a rebuild to go back", m.Version, k.Version)
 }

@@ -81,7 +81,9 @@ func (k *keeper) try(ctx context.Context, target dcb.Position, instructions *pro
 	return t, err
 }
 
-func (k *keeper) snapshot(ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error) (t try, called bool, err error) {
+func (k *keeper) snapshot(
+	ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error,
+) (t try, called bool, err error) {
 	tx, err := k.DB.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return t, false, fmt.Errorf("begin a transaction: %w", err)

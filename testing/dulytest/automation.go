@@ -25,7 +25,9 @@ type AutomationTest[K automation.ID, V any] struct {
 
 // Automation begins a test of an automation. Pass after it any read models that
 // its handler asks. They all belong to the test until it ends.
-func Automation[K automation.ID, V any](t testing.TB, subject *automation.Automation[K, V], beside ...duly.Component) *AutomationTest[K, V] {
+func Automation[K automation.ID, V any](
+	t testing.TB, subject *automation.Automation[K, V], beside ...duly.Component,
+) *AutomationTest[K, V] {
 	t.Helper()
 	test := &AutomationTest[K, V]{}
 	test.harness, test.self = newHarnessOf(t, slices.Concat(beside, []duly.Component{subject})...), test

@@ -52,7 +52,8 @@ func (c *CommandTest) When(command dcb.Command, options ...dcb.Option) *CommandT
 		return c.executeInAnyStream(ctx, command, slices.Concat([]dcb.Option{flow}, options))
 	}))
 	if len(c.meanwhile) > 0 {
-		r.must(fmt.Errorf("nothing can happen Meanwhile, since the command never came to write: it %s\ngive it a history in which it raises events", r.fate()))
+		r.must(fmt.Errorf("nothing can happen Meanwhile, since the command never came to write: it %s\n"+
+			"give it a history in which it raises events", r.fate()))
 	}
 	return c
 }

@@ -35,7 +35,8 @@ func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
 		run := &crashRun{TB: t, fatal: i, name: fmt.Sprintf("crash %d of %d, %s", i+1, len(calm.points), point)}
 		got := run.play(scenario)
 		if len(run.points) <= i || run.points[i] != point {
-			t.Fatalf("%sthe scenario took another course before that point: make all its state, fakes too, inside the function", run.preface())
+			t.Fatalf("%sthe scenario took another course before that point: "+
+				"make all its state, fakes too, inside the function", run.preface())
 		}
 		if !slices.Equal(want, got) {
 			t.Fatalf("%sthe outcome differs (-undisturbed +after the crash):%s\n"+

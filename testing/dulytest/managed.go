@@ -46,7 +46,8 @@ func (m *ManagedTest[V]) WithContext(app, environment string) *ManagedTest[V] {
 func (m *ManagedTest[V]) ThenRow(id string, status managed.Status, attempts int) *ManagedTest[V] {
 	m.harness.t.Helper()
 	row := m.Row(id)
-	m.harness.expect(row.Status == status && row.Attempts == attempts, "item %q is %s; want it %s, with attempts: %d", id, row, status, attempts)
+	m.harness.expect(row.Status == status && row.Attempts == attempts,
+		"item %q is %s; want it %s, with attempts: %d", id, row, status, attempts)
 	return m
 }
 

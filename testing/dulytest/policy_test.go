@@ -45,7 +45,8 @@ func TestRedeliveryFindsACommandThatIsNotIdempotent(t *testing.T) {
 			Given(frozen2, issued1, frozen1).
 			WhenReacting().ThenEvents(blocked1).
 			WhenRedelivered()
-	}, "BlockEveryCard is not idempotent", `AccountFrozen {"Account":"a1"}`, `CardBlocked {"Account":"a1","Card":"c1"}`, "load its own events")
+	}, "BlockEveryCard is not idempotent",
+		`AccountFrozen {"Account":"a1"}`, `CardBlocked {"Account":"a1","Card":"c1"}`, "load its own events")
 }
 
 func TestLaterEventsDoNotMakeACommandLookRepeated(t *testing.T) {

@@ -92,7 +92,12 @@ func TestAnyStateCanBeCompared(t *testing.T) {
 	build := func(zone *time.Location, key string) tangle {
 		ring := &tangle{any: []any{1.5, nil}}
 		ring.self = ring
-		return tangle{self: ring, when: map[struct{ A, B int }]time.Time{{1, 2}: dulytest.Epoch().In(zone)}, empty: map[string][]int{key: nil}, call: func() {}}
+		return tangle{
+			self:  ring,
+			when:  map[struct{ A, B int }]time.Time{{1, 2}: dulytest.Epoch().In(zone)},
+			empty: map[string][]int{key: nil},
+			call:  func() {},
+		}
 	}
 	model := modelOf(func(s *tangle, _ CardIssued) { *s = build(time.UTC, "x") })
 	mustFail(t, "ThenState", func(t testing.TB) {

@@ -42,7 +42,8 @@ func (s *Scenario[T]) GivenBeforeDeployment(events ...dcb.Payload) T {
 func (s *Scenario[T]) GivenTime(now time.Time) T {
 	s.harness.t.Helper()
 	if s.harness.process != nil && now.Before(s.harness.now) {
-		s.harness.must(fmt.Errorf("the clock is at %s and cannot go back to %s: put GivenTime first, or date an event with At", s.harness.now, now))
+		s.harness.must(fmt.Errorf("the clock is at %s and cannot go back to %s: put GivenTime first, or date an event with At",
+			s.harness.now, now))
 	}
 	s.harness.now = now
 	return s.self

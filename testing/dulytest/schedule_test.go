@@ -50,7 +50,9 @@ func TestANightlyJobRunsOnceOnBothClockChanges(t *testing.T) {
 }
 
 func TestAFailingScheduleStops(t *testing.T) {
-	job := nightlyAt0230(schedule.RunOnce, func(context.Context, *automation.Writer, schedule.Tick) error { return errors.New("unbalanced") })
+	job := nightlyAt0230(schedule.RunOnce, func(context.Context, *automation.Writer, schedule.Tick) error {
+		return errors.New("unbalanced")
+	})
 	job.OnFailure = func(context.Context, *automation.Writer, schedule.Tick, error) (automation.FailureAction, error) {
 		return automation.StopAutomation, nil
 	}

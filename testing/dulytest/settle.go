@@ -81,8 +81,10 @@ func (r *harness) checkRemovals() error {
 		}
 		for _, item := range items {
 			if at, handled := wait.handled[item.ID]; handled && !item.DueAt.After(at) && !item.AddedAt.After(at) {
-				return fmt.Errorf("item %q is never removed: %s handled it without an error, yet it is still due and would be handled again and again\n"+
-					"have the list Remove or Defer it on an event that the handler raises; if it is meant to wait there, say AllowingItemsToStay",
+				return fmt.Errorf("item %q is never removed: "+
+					"%s handled it without an error, yet it is still due and would be handled again and again\n"+
+					"have the list Remove or Defer it on an event that the handler raises; "+
+					"if it is meant to wait there, say AllowingItemsToStay",
 					item.ID, wait.worker.Name)
 			}
 		}
@@ -111,7 +113,8 @@ func (r *harness) pass(duration time.Duration) error {
 		next := slices.MinFunc(r.waits, func(a, b *workerWait) int { return a.nothingBefore.Compare(b.nothingBefore) })
 		if busyMoments > maxBusyMoments || moments > maxMoments {
 			return fmt.Errorf("the work never ends: after %d rounds %s of the %s is still to pass, and %s is due again in %s\n"+
-				"lengthen its delay, or let less time pass", moments, end.Sub(r.now), duration, next.worker.Name, next.nothingBefore.Sub(r.now))
+				"lengthen its delay, or let less time pass",
+				moments, end.Sub(r.now), duration, next.worker.Name, next.nothingBefore.Sub(r.now))
 		}
 		if r.now = next.nothingBefore; r.now.After(end) {
 			r.now = end

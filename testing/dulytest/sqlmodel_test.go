@@ -65,7 +65,9 @@ func TestASQLModelStallsAndIsSkippedOn(t *testing.T) {
 func TestASQLModelForgetsTheRowsOfAnEarlierTest(t *testing.T) {
 	db := openRows(t)
 	for _, card := range []string{"c1", "c2"} {
-		dulytest.SQLModel(t, cardRows(db, sqlmodel.Local)).Given(CardIssued{"a1", card}).WhenSettled().ThenQuery(selectCardRows, []any{"a1", card})
+		dulytest.SQLModel(t, cardRows(db, sqlmodel.Local)).
+			Given(CardIssued{"a1", card}).
+			WhenSettled().ThenQuery(selectCardRows, []any{"a1", card})
 	}
 }
 
@@ -91,8 +93,12 @@ func TestSQLModelMistakesAreFound(t *testing.T) {
 		`CREATE TABLE cards (account TEXT, card TEXT)`:               "already exists",
 	} {
 		mustFail(t, "WhenRebuilt", func(t testing.TB) {
-			model := sqlmodel.New("Cards", sqlmodel.Config{DB: openRows(t), Scope: sqlmodel.Local, Reset: reset}, sqlmodel.On(insertCardRow))
-			dulytest.SQLModel(t, model).Given(CardIssued{"a1", "c1"}).WhenSettled().ThenQuery(selectCardRows, []any{"a1", "c1"}).WhenRebuilt()
+			model := sqlmodel.New("Cards", sqlmodel.Config{DB: openRows(t), Scope: sqlmodel.Local, Reset: reset},
+				sqlmodel.On(insertCardRow))
+			dulytest.SQLModel(t, model).
+				Given(CardIssued{"a1", "c1"}).
+				WhenSettled().ThenQuery(selectCardRows, []any{"a1", "c1"}).
+				WhenRebuilt()
 		}, want)
 	}
 }

@@ -97,7 +97,9 @@ func start(t *testing.T, gateway transfers.Gateway) *Bank {
 	t.Helper()
 	backend, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "bank.db"))
 	must(t, err)
-	b, err := Build(backend, Config{Gateway: gateway, RetryDelay: time.Millisecond, App: duly.Config{Logger: slog.New(slog.DiscardHandler)}})
+	b, err := Build(backend, Config{
+		Gateway: gateway, RetryDelay: time.Millisecond, App: duly.Config{Logger: slog.New(slog.DiscardHandler)},
+	})
 	must(t, err)
 	must(t, b.Start(t.Context()))
 	t.Cleanup(func() { must(t, errors.Join(b.Stop(context.Background()), backend.Close())) })

@@ -73,7 +73,8 @@ func TestADeadLetterIsShownAndRefunded(t *testing.T) {
 	c.post("t", `{"command":"RequestTransfer","account":"a/1","transfer":"t1","to":"SIM-DECLINED","cents":200}`, 200, "")
 	_, err := b.Settle(t.Context())
 	must(t, err)
-	c.get("/dead-letters", 200, `[{"transfer":"t1","account":"a/1","to":"SIM-DECLINED","cents":200,"reason":"declined: try again later","attempts":3,`)
+	c.get("/dead-letters", 200,
+		`[{"transfer":"t1","account":"a/1","to":"SIM-DECLINED","cents":200,"reason":"declined: try again later","attempts":3,`)
 	c.get("/accounts/a%2F1", 200, `"cents":500,"centsPending":0`)
 }
 

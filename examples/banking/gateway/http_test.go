@@ -42,7 +42,8 @@ func answer(status int, body string) http.HandlerFunc {
 func TestATransferIsPostedUnderItsKey(t *testing.T) {
 	reference, err := pay(t.Context(), t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if got := fmt.Sprintf("%s %s %s", r.Method, r.Header.Get("Idempotency-Key"), body); got != `POST the-key {"to":"BE12","cents":100}` {
+		got := fmt.Sprintf("%s %s %s", r.Method, r.Header.Get("Idempotency-Key"), body)
+		if got != `POST the-key {"to":"BE12","cents":100}` {
 			t.Errorf("the gateway got %s", got)
 		}
 		fmt.Fprint(w, `{"reference":"GW-7","fee":0}`)

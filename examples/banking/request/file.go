@@ -34,7 +34,8 @@ func ReadLines(file io.Reader) ([]Line, error) {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 		if earlier, seen := byKey[r.Key]; seen && earlier.Fingerprint != r.Fingerprint {
-			return nil, fmt.Errorf("line %d: key %q belongs to a different request on line %d: give each its own", number, r.Key, earlier.Number)
+			return nil, fmt.Errorf("line %d: key %q belongs to a different request on line %d: give each its own",
+				number, r.Key, earlier.Number)
 		}
 		line := Line{Request: r, Number: number}
 		lines, byKey[r.Key] = append(lines, line), line

@@ -61,7 +61,9 @@ func command(f *fields) dcb.Command {
 	case "IssueCard":
 		return cards.IssueCard{Account: account(), Card: domain.CardID(f.id("card"))}
 	case "RequestTransfer":
-		return transfers.RequestTransfer{Account: account(), Transfer: domain.TransferID(f.id("transfer")), To: f.id("to"), Cents: f.cents()}
+		return transfers.RequestTransfer{
+			Account: account(), Transfer: domain.TransferID(f.id("transfer")), To: f.id("to"), Cents: f.cents(),
+		}
 	default:
 		f.fail("unknown command %.40q: use OpenAccount, Deposit, FreezeAccount, CloseAccount, IssueCard or RequestTransfer", name)
 		return nil

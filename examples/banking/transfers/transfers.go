@@ -25,7 +25,9 @@ type Limits struct {
 
 // Feature adds the automation and the dead-letter view to an app, which must
 // bind a [Gateway]. The waits after a decline or an outage start at retryDelay.
-func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration, limits Limits, snapshots readmodel.Snapshots) duly.Feature {
+func Feature(
+	deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Duration, limits Limits, snapshots readmodel.Snapshots,
+) duly.Feature {
 	return func(b *duly.Builder) {
 		execute := newAutomation(duly.Port[Gateway](b), retryDelay, snapshots)
 		// One worker keeps the order of the whole list. More keep that of each account.
@@ -40,7 +42,9 @@ func Feature(deadLetters *readmodel.Publishing[DeadLetters], retryDelay time.Dur
 	}
 }
 
-func newAutomation(gateway Gateway, retryDelay time.Duration, snapshots readmodel.Snapshots) *automation.Automation[domain.TransferID, transfer] {
+func newAutomation(
+	gateway Gateway, retryDelay time.Duration, snapshots readmodel.Snapshots,
+) *automation.Automation[domain.TransferID, transfer] {
 	x := executor{gateway: gateway, retryDelay: retryDelay}
 	list := automation.NewTodoList("TransfersToExecute", transfersToExecute)
 	list.Snapshots = snapshots

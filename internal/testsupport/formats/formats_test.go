@@ -125,7 +125,9 @@ func (f fixture) carryOn(t *testing.T, store backend) {
 	Same(t, "invoices", Payloads[invoiced](t, store), invoiced{first}, invoiced{late}, invoiced{last})
 	Same(t, "shipments", Payloads[shipped](t, store), shipped{first}, shipped{last}, shipped{late})
 	Same(t, "payments", Payloads[paid](t, store), paid{first}, paid{last}, paid{late})
-	refunds := slices.SortedFunc(slices.Values(Payloads[refunded](t, store)), func(a, b refunded) int { return strings.Compare(a.Order, b.Order) })
+	refunds := slices.SortedFunc(slices.Values(Payloads[refunded](t, store)), func(a, b refunded) int {
+		return strings.Compare(a.Order, b.Order)
+	})
 	Same(t, "refunds", refunds, refunded{contended, "2026-01-05"}, refunded{retried, "2026-01-05"})
 	Same(t, "closed days", Payloads[dayClosed](t, store)[closedBefore:], dayClosed{"2026-01-06"})
 	Same(t, "keys", slices.Sorted(slices.Values(s.keys.All())), slices.Sorted(strings.FieldsSeq(string(content(t, f.keys()))))...)

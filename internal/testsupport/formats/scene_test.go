@@ -100,7 +100,8 @@ func (f fixture) newScene(t *testing.T, backend duly.Backend, now time.Time) *sc
 			_, err := w.Raise(ctx, dayClosed{tick.At.Format(time.DateOnly)}, tick.Key("closed"))
 			return err
 		})
-	s.App = Build(t, backend, configAt(now), s.orders, ship, s.payments, invoice, closeDay, s.refunds, s.chores, s.sales.Model, s.report.Model)
+	s.App = Build(t, backend, configAt(now),
+		s.orders, ship, s.payments, invoice, closeDay, s.refunds, s.chores, s.sales.Model, s.report.Model)
 	return s
 }
 

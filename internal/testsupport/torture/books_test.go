@@ -90,7 +90,8 @@ func (b *books) unfinished() (open []string) {
 func (b *books) fence(e dcb.Record) {
 	if number, lease, fenced := strings.Cut(FenceTag.ID(e), "/"); fenced {
 		token, _ := strconv.Atoi(number)
-		b.verdict.require(token >= b.tokens[lease], oneHolder, "%s wrote %s at %d with token %d, after token %d", lease, e.Type, e.Position, token, b.tokens[lease])
+		b.verdict.require(token >= b.tokens[lease], oneHolder,
+			"%s wrote %s at %d with token %d, after token %d", lease, e.Type, e.Position, token, b.tokens[lease])
 		if token > b.tokens[lease] {
 			b.tokens[lease] = token
 			b.takeovers++

@@ -83,9 +83,11 @@ func (r *run) checkReceipts(log []dcb.Record) {
 		stored := byKey[receipt.Key]
 		// A rejection spends no key, so a try that was still on its way may land after it.
 		landedLate := receipt.doubtful && len(receipt.Events) == 0 && len(stored) == 1
-		r.verdict.require(len(stored) == len(receipt.Events) || landedLate, commandOnce, "%+v stored %d events, and was told of %d", receipt.Request, len(stored), len(receipt.Events))
+		r.verdict.require(len(stored) == len(receipt.Events) || landedLate, commandOnce,
+			"%+v stored %d events, and was told of %d", receipt.Request, len(stored), len(receipt.Events))
 		for _, e := range stored {
-			r.verdict.require(receipt.mayHaveStored[dcb.Instance.ID(e)], commandOnce, "%s stored event %d, and said that it had failed", dcb.Instance.ID(e), e.Position)
+			r.verdict.require(receipt.mayHaveStored[dcb.Instance.ID(e)], commandOnce,
+				"%s stored event %d, and said that it had failed", dcb.Instance.ID(e), e.Position)
 		}
 	}
 }
@@ -136,7 +138,8 @@ type summary struct {
 
 func (r *run) checkModels(b *books, name string, view View) {
 	want := summary{
-		Accounts: b.types["AccountOpened"], AccountsFrozen: b.types["AccountFrozen"], Cards: b.types["CardIssued"], CardsBlocked: b.types["CardBlocked"],
+		Accounts: b.types["AccountOpened"], AccountsFrozen: b.types["AccountFrozen"],
+		Cards: b.types["CardIssued"], CardsBlocked: b.types["CardBlocked"],
 		TransfersExecuted: b.types["TransferExecuted"], TransfersAbandoned: b.types["TransferAbandoned"],
 	}
 	for _, a := range b.accounts {

@@ -112,7 +112,8 @@ func (c *clients) send(ctx context.Context, request Request, first int) {
 		cancel()
 		r.mayHaveStored[h.name] = r.mayHaveStored[h.name] || !errors.Is(err, errNotStored)
 		if err == nil {
-			c.run.verdict.require(!request.AskHead || int64(reply.Head) >= newest, nothingLost, "%s gave head %d after %d was acknowledged", h.name, reply.Head, newest)
+			c.run.verdict.require(!request.AskHead || int64(reply.Head) >= newest, nothingLost,
+				"%s gave head %d after %d was acknowledged", h.name, reply.Head, newest)
 			r.Reply = reply
 			c.keep(r)
 			return

@@ -73,7 +73,8 @@ func startRun(t *testing.T, dir string, clustered bool, seed uint64, plant strin
 		r.hosts = append(r.hosts, h)
 	}
 	for _, h := range r.hosts {
-		h.args = append(h.args, "-name", h.name, "-db", h.db, "-api", h.api, "-peers", strings.Join(peers, ","), "-world", r.world.url, "-plant", plant)
+		h.args = append(h.args, "-name", h.name, "-db", h.db, "-api", h.api,
+			"-peers", strings.Join(peers, ","), "-world", r.world.url, "-plant", plant)
 		h.start()
 		t.Cleanup(h.kill)
 	}
@@ -182,7 +183,8 @@ func (r *run) finish() []string {
 	}
 	r.t.Logf("%d faults in %s: %s", total, time.Since(r.began).Round(time.Second), strings.Join(kinds, ", "))
 	r.t.Logf("%d commands, %d resends, %d outside calls (%d repeats), %d changes of holder, %d events: %v",
-		r.clients.answered.Load(), r.clients.resent.Load(), r.world.calls.Load(), r.world.repeats.Load(), b.takeovers, len(views[0].Log), b.types)
+		r.clients.answered.Load(), r.clients.resent.Load(), r.world.calls.Load(), r.world.repeats.Load(),
+		b.takeovers, len(views[0].Log), b.types)
 	return r.verdict.violations()
 }
 

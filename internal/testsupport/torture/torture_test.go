@@ -61,7 +61,8 @@ func TestTorture(t *testing.T) {
 					os.RemoveAll(dir)
 					return
 				}
-				t.Logf("the stores and run.log are kept in %s\nreplay: go test ./internal/testsupport/torture -v -timeout 1h -run 'TestTorture/%s' -seed %d -faults %d -plant=%s",
+				t.Logf("the stores and run.log are kept in %s\n"+
+					"replay: go test ./internal/testsupport/torture -v -timeout 1h -run 'TestTorture/%s' -seed %d -faults %d -plant=%s",
 					dir, topology, seed, *faultsFlag, *plantFlag)
 			})
 			r := startRun(t, dir, topology == "cluster", seed, *plantFlag)

@@ -125,5 +125,7 @@ func (h *host) open(ctx context.Context) (backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Open(ctx, cluster.Config{Node: h.name, Peers: peers, Dir: h.db, Listen: h.listen, Bootstrap: true, Logger: slog.Default()})
+	return cluster.Open(ctx, cluster.Config{
+		Node: h.name, Peers: peers, Dir: h.db, Listen: h.listen, Bootstrap: true, Logger: slog.Default(),
+	})
 }

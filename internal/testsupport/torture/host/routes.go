@@ -77,7 +77,9 @@ func commandOf(r torture.Request) dcb.Command {
 		"freeze":   accounts.FreezeAccount{Account: account, Reason: "fraud"},
 		"card":     cards.IssueCard{Account: account, Card: banking.CardID(r.Object)},
 		"transfer": transfers.RequestTransfer{Account: account, Transfer: banking.TransferID(r.Object), To: r.Object, Cents: r.Cents},
-		"order":    orders.PlaceOrder{Order: shop.OrderID(r.Subject), Email: "to@example.com", Products: []shop.ProductID{"cup", "tea"}, Cents: r.Cents},
+		"order": orders.PlaceOrder{
+			Order: shop.OrderID(r.Subject), Email: "to@example.com", Products: []shop.ProductID{"cup", "tea"}, Cents: r.Cents,
+		},
 		"reserve":  dcb.Raise(shop.StockReserved{Line: shop.Line{Order: shop.OrderID(r.Subject), Product: "tea"}}),
 		"register": dcb.Raise(shop.CustomerRegistered{Address: r.Object}, shop.Customer.Tag(shop.CustomerID(r.Subject))),
 	}[r.Kind]
@@ -98,7 +100,11 @@ func (h *host) view(ctx context.Context, lists []string) (v torture.View, err er
 	if err != nil {
 		return v, err
 	}
-	err = errors.Join(latest(ctx, h.bank.Balances, &v.Balances), latest(ctx, h.bank.DeadLetters, &v.DeadLetters), latest(ctx, h.bank.Summary, &v.Summary))
+	err = errors.Join(
+		latest(ctx, h.bank.Balances, &v.Balances),
+		latest(ctx, h.bank.DeadLetters, &v.DeadLetters),
+		latest(ctx, h.bank.Summary, &v.Summary),
+	)
 	if err != nil {
 		return v, err
 	}
