@@ -114,7 +114,8 @@ func TestOnlyConflictsAreRetriedAndOnlySoOften(t *testing.T) {
 	app := Build(t, store, duly.Config{})
 	attempts := 0
 	contested := next{between: func() {
-		if attempts++; attempts <= 4 {
+		attempts++
+		if attempts <= 4 {
 			Put(t, store, numbered(10*attempts))
 		}
 	}}
@@ -176,7 +177,8 @@ func TestAConflictHoldsUpNoCommandThatOnlyReadsTheSameEvents(t *testing.T) {
 					_, err := app.Execute(t.Context(), dcb.CommandFunc(func(ctx context.Context, d *dcb.Decision) error {
 						_, _, sharedErr := dcb.Last[Noise](ctx, d)
 						last, _, err := dcb.Last[numbered](ctx, d, own)
-						if decisions++; writer == 0 && decisions == 2 {
+						decisions++
+						if writer == 0 && decisions == 2 {
 							Put(t, store, Noise{})
 						}
 						time.Sleep(time.Millisecond)
@@ -202,7 +204,8 @@ func TestACommandThatHoldsItsTurnBlocksNoOtherForEver(t *testing.T) {
 		app := Build(t, NewStore(t), duly.Config{})
 		attempts := 0
 		_, err := app.Execute(t.Context(), next{between: func() {
-			if attempts++; attempts <= 2 {
+			attempts++
+			if attempts <= 2 {
 				_, err := app.Execute(t.Context(), next{})
 				Must(t, err)
 			}

@@ -75,7 +75,8 @@ func (l *lab) translate(ctx context.Context, watch stopwatch) (perSecond float64
 		Collect: dcb.NewFold(on(func(c *managed.Collector[struct{}], e jobRequested) { c.Add(e.Job, struct{}{}) })),
 		Translate: func(context.Context, managed.Item[struct{}]) (bool, error) {
 			time.Sleep(callTime)
-			if calls.Add(1) == int64(l.items) {
+			count := calls.Add(1)
+			if count == int64(l.items) {
 				close(all)
 			}
 			return true, nil

@@ -71,7 +71,8 @@ func (l *lab) workRiver(ctx context.Context, tuning peer.RiverTuning, watch stop
 	all := make(chan struct{})
 	river, err := l.openRiver(ctx, tuning, func() {
 		time.Sleep(each)
-		if worked.Add(1) == int64(l.items) {
+		count := worked.Add(1)
+		if count == int64(l.items) {
 			close(all)
 		}
 	})
@@ -128,7 +129,8 @@ func (l *lab) backlogGrowth(ctx context.Context) (pair, error) {
 				if err := s.fill(ctx, 0, l.items, readyJob); err != nil {
 					return err
 				}
-				if perSecond, err = l.drainOnceFolded(ctx, watch, s, deferred+l.items); err != nil {
+				perSecond, err = l.drainOnceFolded(ctx, watch, s, deferred+l.items)
+				if err != nil {
 					return err
 				}
 				return s.verifyTail(ctx, deferred+l.items, typeJobDone, l.items)

@@ -58,8 +58,10 @@ func parseFlags() options {
 		flag.PrintDefaults()
 	}
 	// Flags may follow names.
-	for flag.Parse(); flag.NArg() > 0; _ = flag.CommandLine.Parse(flag.Args()[1:]) {
+	flag.Parse()
+	for flag.NArg() > 0 {
 		o.names = append(o.names, flag.Arg(0))
+		_ = flag.CommandLine.Parse(flag.Args()[1:])
 	}
 	if *quick {
 		o.sizes = quickSizes()

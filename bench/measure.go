@@ -133,13 +133,15 @@ func receive[T any](ctx context.Context, what string, from <-chan T) (value T, e
 
 // poll is for waits that are not timed.
 func poll(ctx context.Context, what string, done func() (bool, error)) error {
-	for end := time.Now().Add(patience); ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+	end := time.Now().Add(patience)
+	for ctx.Err() == nil {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		if time.Now().After(end) {
 			return fmt.Errorf("gave up waiting for %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 	return ctx.Err()
 }

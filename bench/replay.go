@@ -31,7 +31,8 @@ func (l *lab) replayDuly(ctx context.Context, watch stopwatch, events int) (perS
 		return s.withApp(ctx, []duly.Component{model}, func(app *duly.App) error {
 			var state ledger
 			took, err := watch(func() (err error) {
-				if err = app.Start(ctx); err == nil {
+				err = app.Start(ctx)
+				if err == nil {
 					state, err = model.Latest(ctx)
 				}
 				return err

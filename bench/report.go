@@ -56,7 +56,8 @@ func (r *report) load(path string, wanted []string) error {
 		} else if err != nil {
 			return fmt.Errorf("%s is not the output of -json: %w", path, err)
 		}
-		if saved.benchmark, err = find(saved.Name); err != nil {
+		saved.benchmark, err = find(saved.Name)
+		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		if saved.Ratio <= 0 || saved.compare == nil {

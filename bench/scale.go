@@ -99,7 +99,8 @@ func (v *survey) queries(ctx context.Context, s *store) error {
 		try, times := v.timeShape(ctx, sh, s, v.events), make([]float64, v.rounds)
 		for i := range times {
 			var err error
-			if times[i], err = try(v.profiler.timed); err != nil {
+			times[i], err = try(v.profiler.timed)
+			if err != nil {
 				return err
 			}
 		}

@@ -82,7 +82,8 @@ func (l *loop) react(ctx context.Context, input processor.StepInput, records []d
 		return l.stall(input, records[0], err)
 	}
 	if first == nil || l.window > 1 && len(records) > 1 {
-		if outcome := l.reactTogether(ctx, input, first, records); outcome.Read > 0 || outcome.Err != nil {
+		outcome := l.reactTogether(ctx, input, first, records)
+		if outcome.Read > 0 || outcome.Err != nil {
 			return outcome
 		}
 	}

@@ -70,7 +70,14 @@ func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Comm
 			if settled > 0 {
 				cmd, err = l.commandFor(input, records[settled])
 			}
-			if err != nil || cmd != nil && !l.decide(ctx, input, &w, cmd, records[settled], settled) {
+			if err != nil {
+				break
+			}
+			if cmd == nil {
+				continue
+			}
+			added := l.decide(ctx, input, &w, cmd, records[settled], settled)
+			if !added {
 				break
 			}
 		}
@@ -105,7 +112,11 @@ func (l *loop) decide(
 		}
 	}()
 	request, err := l.runtime.Executor.Prepare(ctx, cmd, input.Head, call)
-	if err != nil || !w.chain.Add(request) {
+	if err != nil {
+		return false
+	}
+	fits := w.chain.Add(request)
+	if !fits {
 		return false
 	}
 	w.covers, w.traces = append(w.covers, index+1), append(w.traces, done)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -82,11 +83,11 @@ func TestAConflictBehindAnEventThatPassesIsNoFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := NewStore(t)
 		Put(t, store, jobs("passes", "a")...)
-		var raced atomic.Bool
+		var race sync.Once
 		backend := &Faulty{Backend: store}
 		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
-			if requests[0].Condition != nil && !raced.Swap(true) {
-				Put(t, store, Done("a"))
+			if requests[0].Condition != nil {
+				race.Do(func() { Put(t, store, Done("a")) })
 			}
 			return next(ctx, requests...)
 		}

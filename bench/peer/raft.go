@@ -55,7 +55,8 @@ func (n *raftNode) start(dir string, id raft.ServerID) (err error) {
 	if err != nil {
 		return err
 	}
-	if n.transport, err = raft.NewTCPTransport("127.0.0.1:0", nil, 3, 10*time.Second, io.Discard); err != nil {
+	n.transport, err = raft.NewTCPTransport("127.0.0.1:0", nil, 3, 10*time.Second, io.Discard)
+	if err != nil {
 		return err
 	}
 	config := raft.DefaultConfig()

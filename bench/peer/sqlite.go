@@ -39,7 +39,8 @@ func openWriter(dir, schema string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err = db.Exec("PRAGMA fullfsync = 1; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4096;" + schema); err == nil {
+	_, err = db.Exec("PRAGMA fullfsync = 1; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4096;" + schema)
+	if err == nil {
 		err = checkDurability(db)
 	}
 	if err != nil {

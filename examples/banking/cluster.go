@@ -22,7 +22,8 @@ func (f nodeFlags) nodeConfig(dir string) (config cluster.Config, err error) {
 		return config, errors.New("a cluster's node needs --node and --peers")
 	}
 	config = cluster.Config{Node: f.Node, Dir: dir, Insecure: f.Insecure}
-	if config.Peers, err = cluster.ParsePeers(f.Peers); err != nil {
+	config.Peers, err = cluster.ParsePeers(f.Peers)
+	if err != nil {
 		return config, fmt.Errorf("--peers: %w", err)
 	}
 	if f.Certificates != "" {

@@ -63,7 +63,8 @@ func (t *tour) submitAllAgain() {
 	duplicates := 0
 	for _, r := range t.sent {
 		var result dcb.Result
-		if result, t.err = t.bank.Submit(t.ctx, r, "tour"); t.err != nil {
+		result, t.err = t.bank.Submit(t.ctx, r, "tour")
+		if t.err != nil {
 			return
 		}
 		if result.Duplicate {
@@ -90,7 +91,8 @@ func (t *tour) showEvents() {
 		if err == nil {
 			err = describe.Apply(&text, event)
 		}
-		if t.err = err; err != nil {
+		t.err = err
+		if err != nil {
 			return
 		}
 		fmt.Printf("   %2d %-22s %-38s by %s\n", event.Position, event.Type, text, dcb.Actor.ID(event))
@@ -124,11 +126,13 @@ func (t *tour) showBooks() {
 		return
 	}
 	ledger, err := t.bank.Balances.Latest(t.ctx)
-	if t.err = err; err != nil {
+	t.err = err
+	if err != nil {
 		return
 	}
 	letters, err := t.bank.DeadLetters.Latest(t.ctx)
-	if t.err = err; err != nil {
+	t.err = err
+	if err != nil {
 		return
 	}
 	account, _ := ledger.Get("A-1")

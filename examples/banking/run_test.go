@@ -106,7 +106,8 @@ func TestAKeyOfAnEarlierFileIsNotReused(t *testing.T) {
 func TestARunOutlastsAnOutageButNotAStop(t *testing.T) {
 	var calls atomic.Int64
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		switch calls.Add(1) {
+		call := calls.Add(1)
+		switch call {
 		case 1, 2:
 			w.WriteHeader(http.StatusBadGateway)
 		case 3:

@@ -97,7 +97,8 @@ func TestAnInterruptLetsThePaymentUnderWayFinish(t *testing.T) {
 	var calls atomic.Int64
 	called, release := make(chan struct{}), make(chan struct{})
 	gateway := newGateway(t, func(r *http.Request, _ int) {
-		if calls.Add(1) == 1 {
+		call := calls.Add(1)
+		if call == 1 {
 			close(called)
 			select {
 			case <-release:

@@ -156,7 +156,8 @@ func TestA429SilencesEveryWorker(t *testing.T) {
 	}
 	later := make(chan time.Time, len(w.requests))
 	gateway := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
-		switch call := calls.Add(1); {
+		call := calls.Add(1)
+		switch {
 		case call == 1:
 			holdUntil(refuse)
 			answer.Header().Set("Retry-After", "2")

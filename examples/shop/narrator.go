@@ -87,7 +87,8 @@ func (t *tour) pass(duration time.Duration, waiting string) {
 func (t *tour) await(what string, look func() (found bool, err error)) {
 	t.step(func() (err error) {
 		for seen, found := dcb.Position(-1), false; err == nil && !found; {
-			if seen, err = t.backend.Wait(t.ctx, seen); err == nil {
+			seen, err = t.backend.Wait(t.ctx, seen)
+			if err == nil {
 				found, err = look()
 			}
 		}

@@ -111,7 +111,8 @@ func (b *batch) markPast(ctx context.Context, records []dcb.Record) (err error) 
 	}
 	first := b.tx == nil
 	if first {
-		if b.tx, err = b.DB.BeginTxx(ctx, nil); err != nil {
+		b.tx, err = b.DB.BeginTxx(ctx, nil)
+		if err != nil {
 			return fmt.Errorf("begin a transaction: %w", err)
 		}
 	}
@@ -136,7 +137,8 @@ func (b *batch) apply(ctx context.Context, record dcb.Record) error {
 	}
 	d := delivery{ctx: ctx, tx: b.tx}
 	err := processor.Guard(func() error { return b.fold.Apply(&d, record) })
-	if err = cmp.Or(err, d.err); err != nil {
+	err = cmp.Or(err, d.err)
+	if err != nil {
 		return &stall{event: record.Envelope, err: err}
 	}
 	return nil
@@ -144,7 +146,8 @@ func (b *batch) apply(ctx context.Context, record dcb.Record) error {
 
 func (b *batch) commit(ctx context.Context) error {
 	if err := b.runtime.CommitOutside(ctx, b.name, b.tx.Commit); err != nil {
-		if err = fmt.Errorf("commit: %w", err); b.read == 1 && len(b.skipped) == 0 {
+		err = fmt.Errorf("commit: %w", err)
+		if b.read == 1 && len(b.skipped) == 0 {
 			return &stall{event: b.newest, err: err}
 		}
 		b.singlyThrough = max(b.singlyThrough, b.newest.Position)

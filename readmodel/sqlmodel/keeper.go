@@ -72,15 +72,19 @@ func (k *keeper) advance(ctx context.Context, input processor.StepInput) process
 		if from.Version > k.Version && !ordered {
 			return processor.Outcome{Err: k.outranked(from), Resigned: true, Delay: yieldPause}
 		}
-		if from, err = k.claim(ctx, from, input.Fence); err != nil {
+		from, err = k.claim(ctx, from, input.Fence)
+		if err != nil {
 			return k.conclude(input, &batch{}, err)
 		}
 	}
 	b := batch{keeper: k, input: input, from: from, upTo: input.Head}
 	if ordered {
 		b.rebuild = "an operator asked for it"
-	} else if b.rebuild, err = k.outdated(ctx, from); err != nil {
-		return input.Fail(err)
+	} else {
+		b.rebuild, err = k.outdated(ctx, from)
+		if err != nil {
+			return input.Fail(err)
+		}
 	}
 	err = b.run(ctx)
 	if stalled, ok := errors.AsType[*stall](err); ok && b.rebuild == "" && b.read > 1 {
@@ -100,7 +104,8 @@ func (k *keeper) advance(ctx context.Context, input processor.StepInput) process
 // while the row is locked, so a later holder's claim always lands later.
 func (k *keeper) claim(ctx context.Context, from mark, fence dcb.Fence) (mark, error) {
 	to := from
-	if to.Lease = fmt.Sprintf("%d/%s", fence.Token, k.nonce); to == from {
+	to.Lease = fmt.Sprintf("%d/%s", fence.Token, k.nonce)
+	if to == from {
 		return from, nil
 	}
 	tx, err := k.DB.BeginTxx(ctx, nil)

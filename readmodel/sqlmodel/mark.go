@@ -69,7 +69,8 @@ type markTable struct {
 
 func (t *markTable) read(ctx context.Context, from sqlx.QueryerContext) (m mark, err error) {
 	err = sqlx.GetContext(ctx, from, &m, selectMark, t.name)
-	if t.exists.Store(err == nil); err != nil {
+	t.exists.Store(err == nil)
+	if err != nil {
 		return m, fmt.Errorf("read its position from duly_read_models: %w", err)
 	}
 	return m, nil

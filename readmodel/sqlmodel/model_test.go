@@ -77,7 +77,8 @@ func TestABadEventStallsTheModelUntilItIsSkipped(t *testing.T) {
 			i.expect()
 			events := s.add("a", "b", "bad", "c").Events
 			_, err := i.jobsAt(s.Context(), 4)
-			if says(s, err, name); name == "poison" && !errors.Is(err, poison) {
+			says(s, err, name)
+			if name == "poison" && !errors.Is(err, poison) {
 				s.Errorf("the error %v does not wrap the handler's", err)
 			}
 			apptest.Equal(s, "the stalled event", i.Status("Jobs").StalledOn, events[2].ID)

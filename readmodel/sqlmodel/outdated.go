@@ -22,7 +22,8 @@ func (k *keeper) outdated(ctx context.Context, m mark) (reason string, err error
 	case m.Position == 0:
 		return "", nil
 	}
-	if reason, err = k.diverged(ctx, m); reason != "" || err != nil || m.Query == k.encodedQuery {
+	reason, err = k.diverged(ctx, m)
+	if reason != "" || err != nil || m.Query == k.encodedQuery {
 		return reason, err
 	}
 	return k.passedOver(ctx, m)
@@ -54,7 +55,7 @@ func (k *keeper) diverged(ctx context.Context, m mark) (string, error) {
 // passedOver looks behind the mark for events that its writer had no handler for.
 func (k *keeper) passedOver(ctx context.Context, m mark) (string, error) {
 	var handled, added dcb.Query
-	if json.Unmarshal([]byte(m.Query), &handled) != nil {
+	if err := json.Unmarshal([]byte(m.Query), &handled); err != nil {
 		return "its row in duly_read_models is damaged", nil
 	}
 	for _, item := range k.query {

@@ -33,7 +33,8 @@ func (m *Model) ReadAt(ctx context.Context, position dcb.Position, read func(Tx)
 	if err != nil {
 		return 0, err
 	}
-	if position, err = k.await(ctx, position, read); err != nil {
+	position, err = k.await(ctx, position, read)
+	if err != nil {
 		return 0, fmt.Errorf("SQL read model %q: %w", m.name, err)
 	}
 	return position, nil
@@ -89,10 +90,12 @@ func (k *keeper) snapshot(
 		return t, false, fmt.Errorf("begin a transaction: %w", err)
 	}
 	defer rollBack(tx)
-	if t.mark, err = k.marks.read(ctx, tx); err != nil {
+	t.mark, err = k.marks.read(ctx, tx)
+	if err != nil {
 		return t, false, err
 	}
-	if t.pending, err = k.pending(ctx, t.mark, target, instructions); t.pending != nil || err != nil {
+	t.pending, err = k.pending(ctx, t.mark, target, instructions)
+	if t.pending != nil || err != nil {
 		return t, false, err
 	}
 	return t, true, read(tx)
@@ -108,9 +111,11 @@ func (k *keeper) pending(ctx context.Context, m mark, target dcb.Position, instr
 	case m.RebuildingTo != 0:
 		return fmt.Errorf("%w, and has got to position %d of %d", ErrRebuilding, m.Position, m.RebuildingTo), nil
 	}
-	if reason, err := k.outdated(ctx, m); err != nil {
+	reason, err := k.outdated(ctx, m)
+	if err != nil {
 		return nil, err
-	} else if reason != "" {
+	}
+	if reason != "" {
 		return fmt.Errorf("%w: %s", ErrRebuilding, reason), nil
 	}
 	// The mark stays at the model's last event, so the log says how far that reaches.

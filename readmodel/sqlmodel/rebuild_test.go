@@ -74,7 +74,8 @@ func TestARestoredLogLeadsToARebuild(t *testing.T) {
 				backup := s.add("a").Events
 				s.add("lost")
 				s.built("a", "lost")
-				if s.restore(backup); since != nil {
+				s.restore(backup)
+				if since != nil {
 					s.add(since...)
 				}
 				s.start(duly.Config{}).expect(append([]string{"a"}, since...)...)
@@ -120,7 +121,8 @@ func (s *site) drain() (handled int) {
 	for i := s.build(duly.Config{}); ; {
 		outcome := i.step()
 		apptest.Must(s, outcome.Err)
-		if handled += outcome.Handled; outcome.Delay > 0 {
+		handled += outcome.Handled
+		if outcome.Delay > 0 {
 			return handled
 		}
 	}

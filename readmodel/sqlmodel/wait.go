@@ -61,7 +61,8 @@ func (k *keeper) await(ctx context.Context, target dcb.Position, read func(Tx) e
 func (k *keeper) nudge(ctx context.Context, pending error, stepped <-chan struct{}, pause time.Duration) error {
 	switch phase := k.runtime.Phase(); {
 	case phase == processor.Stepped:
-		if outcome := k.worker.Step(ctx); !outcome.Stopped {
+		outcome := k.worker.Step(ctx)
+		if !outcome.Stopped {
 			return outcome.Err
 		}
 		return k.failure(ctx)

@@ -85,7 +85,8 @@ func (a *AutomationTest[K, V]) ThenItem(id K, value V) *AutomationTest[K, V] {
 	r.must(err)
 	text := idTexts([]K{id})[0]
 	i := slices.IndexFunc(items, func(item ops.Item) bool { return item.ID == text })
-	if r.expect(i >= 0, "item %q is not on the list", text); i >= 0 {
+	r.expect(i >= 0, "item %q is not on the list", text)
+	if i >= 0 {
 		r.expectLines(fmt.Sprintf("item %q differs", text), []string{string(want)}, []string{string(items[i].Value)}, "")
 	}
 	return a

@@ -56,12 +56,14 @@ func (b *backend) appendOne(ctx context.Context, request dcb.AppendRequest) (dcb
 			return dcb.Result{}, err
 		}
 	}
-	if b.crash.diesAt("before", request) {
+	dies := b.crash.passPoint("before", request)
+	if dies {
 		b.kill()
 		return dcb.Result{}, errKilled
 	}
 	result, err := b.write(ctx, request)
-	if b.crash.diesAt("after", request) {
+	dies = b.crash.passPoint("after", request)
+	if dies {
 		b.kill()
 		return dcb.Result{}, errKilled
 	}

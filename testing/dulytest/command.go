@@ -116,7 +116,8 @@ func (c *CommandTest) ThenNoConflict() *CommandTest {
 func (c *CommandTest) expectConflict(want bool, problem, fix string) {
 	r := c.harness
 	r.t.Helper()
-	if r.then(); c.race == nil {
+	r.then()
+	if c.race == nil {
 		r.must(errors.New("nothing raced with the command: put Meanwhile before its When"))
 	}
 	conflict := slices.ContainsFunc(c.race.events, func(event dcb.Record) bool { return c.race.boundary.Matches(event.Envelope) })

@@ -25,7 +25,7 @@ func (f ignoredFields) line(event dcb.Record) string {
 	var data any
 	decoder := json.NewDecoder(bytes.NewReader(event.Data))
 	decoder.UseNumber()
-	if decoder.Decode(&data) != nil {
+	if err := decoder.Decode(&data); err != nil {
 		data = string(event.Data) // a Raw event that is not JSON equals no stored one
 	}
 	tags := slices.DeleteFunc(slices.Clone(event.Tags), dcb.Tag.IsTracing)
@@ -141,7 +141,8 @@ func diff(want, got []string) string {
 		equal, got = append(equal, "  "+line), got[i+1:]
 	}
 	add("+ ", got...)
-	if lines = append(lines, equal[:min(len(equal), maxContext)]...); len(lines) > maxDiffLines {
+	lines = append(lines, equal[:min(len(equal), maxContext)]...)
+	if len(lines) > maxDiffLines {
 		lines = append(lines[:maxDiffLines], fmt.Sprintf("  ... and %d more", len(lines)-maxDiffLines))
 	}
 	return "\n" + strings.Join(lines, "\n")

@@ -88,8 +88,8 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	return lines
 }
 
-// diesAt passes a point, and reports whether the process dies there.
-func (c *crashRun) diesAt(side string, request dcb.AppendRequest) bool {
+// passPoint records a crash point, and reports whether the process dies there.
+func (c *crashRun) passPoint(side string, request dcb.AppendRequest) bool {
 	if c == nil {
 		return false
 	}

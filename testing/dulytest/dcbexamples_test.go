@@ -45,7 +45,8 @@ func (m message) MarshalJSON() ([]byte, error) { return m.Data, nil }
 func readCases(t *testing.T, name string) (file caseFile) {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(casesFolder, name))
-	if err = errors.Join(err, json.Unmarshal(data, &file)); err != nil {
+	err = errors.Join(err, json.Unmarshal(data, &file))
+	if err != nil {
 		t.Fatal(err)
 	}
 	if file.Meta.Extends != "" {

@@ -65,7 +65,8 @@ func (d *dumper) add(path, value string) { d.lines = append(d.lines, path+" = "+
 // element is walk for a value whose mere presence counts.
 func (d *dumper) element(path string, value reflect.Value) {
 	count := len(d.lines)
-	if d.walk(path, value); len(d.lines) == count {
+	d.walk(path, value)
+	if len(d.lines) == count {
 		d.add(path, "empty")
 	}
 }

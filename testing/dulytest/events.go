@@ -57,7 +57,8 @@ func encodeAll(events []dcb.Payload) ([]dcb.Record, error) {
 	records := make([]dcb.Record, len(events))
 	for i, event := range events {
 		var err error
-		if records[i], err = encode(event); err != nil {
+		records[i], err = encode(event)
+		if err != nil {
 			return nil, fmt.Errorf("event %d of %d: %w", i+1, len(events), err)
 		}
 	}

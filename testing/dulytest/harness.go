@@ -128,7 +128,8 @@ func (r *harness) boot() error {
 		for _, worker := range r.runtime.Workers() {
 			r.waits = append(r.waits, &workerWait{worker: worker, woken: true})
 		}
-		if err := r.runtime.Deploy(backend.life); r.died() {
+		err = r.runtime.Deploy(backend.life)
+		if r.died() {
 			r.shutDown()
 		} else if err != nil {
 			return err

@@ -33,7 +33,8 @@ func (r *harness) expectError(target error) {
 func (r *harness) checkResult(check func(dcb.Result)) {
 	r.t.Helper()
 	r.then()
-	if r.noticeError(); r.crash.disturbs() {
+	r.noticeError()
+	if r.crash.disturbs() {
 		return
 	}
 	r.expect(r.last.err == nil, "there is no result, since the command %s", r.fate())

@@ -74,7 +74,8 @@ func (s *Running[T]) AllowingItemsToStay() T {
 // end. The same seed gives the same order, and the default is the test's name.
 // Say it before the first When.
 func (s *Running[T]) WithCallOrder(seed uint64) T {
-	if s.harness.callOrder = seed; s.harness.process != nil {
+	s.harness.callOrder = seed
+	if s.harness.process != nil {
 		s.harness.runtime.Seed = seed
 	}
 	return s.self

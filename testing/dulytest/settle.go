@@ -23,7 +23,8 @@ const (
 // settle runs all that is due now, and fails on an item that stays although it
 // was handled. busy says whether any worker found work.
 func (r *harness) settle() (busy bool, err error) {
-	if busy, err = r.drain(nil); err != nil || !busy || r.itemsMayStay {
+	busy, err = r.drain(nil)
+	if err != nil || !busy || r.itemsMayStay {
 		return busy, err
 	}
 	return busy, r.checkRemovals()
@@ -38,13 +39,18 @@ func (r *harness) drain(only func(*workerWait) bool) (busy bool, err error) {
 	for work, again := 0, true; again; {
 		again = false
 		for i := range r.waits {
-			for (only == nil || only(r.waits[i])) && r.due(r.waits[i]) {
+			for only == nil || only(r.waits[i]) {
+				r.wakeOnNewEvents(r.waits[i])
+				if !r.due(r.waits[i]) {
+					break
+				}
 				outcome, err := r.step(i)
 				if err != nil {
 					return busy, err
 				}
 				again, busy = true, busy || outcome.Read > 0
-				if work += 1 + outcome.Read; work > limit {
+				work += 1 + outcome.Read
+				if work > limit {
 					return busy, r.endless(r.waits[i], from)
 				}
 			}
@@ -116,7 +122,8 @@ func (r *harness) pass(duration time.Duration) error {
 				"lengthen its delay, or let less time pass",
 				moments, end.Sub(r.now), duration, next.worker.Name, next.nothingBefore.Sub(r.now))
 		}
-		if r.now = next.nothingBefore; r.now.After(end) {
+		r.now = next.nothingBefore
+		if r.now.After(end) {
 			r.now = end
 		}
 		for _, wait := range r.waits {

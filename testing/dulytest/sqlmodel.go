@@ -129,7 +129,7 @@ var _ processor.CommitWatcher = (*backend)(nil)
 
 // AroundCommit makes both sides of a SQL model's commit points to crash at.
 func (b *backend) AroundCommit(ctx context.Context, model string, commit func() error) error {
-	dies := func(side string) bool {
+	passPoint := func(side string) (died bool) {
 		// A commit that the test's own read brings about has no step to recover it.
 		if b.crash == nil || ctx.Done() != b.life.Done() {
 			return false
@@ -140,11 +140,13 @@ func (b *backend) AroundCommit(ctx context.Context, model string, commit func() 
 		}
 		return b.life.Err() != nil
 	}
-	if dies("before") {
+	died := passPoint("before")
+	if died {
 		return errKilled
 	}
 	err := commit()
-	if dies("after") {
+	died = passPoint("after")
+	if died {
 		return errKilled
 	}
 	return err

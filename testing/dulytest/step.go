@@ -55,13 +55,17 @@ func (r *harness) subject() string {
 	return r.waits[len(r.waits)-1].worker.Name
 }
 
-// due reports whether a running app would step the worker now.
-func (r *harness) due(wait *workerWait) bool {
+// wakeOnNewEvents wakes the worker if an event that it has not seen yet would wake it in a running app.
+func (r *harness) wakeOnNewEvents(wait *workerWait) {
 	for _, event := range r.store.after(wait.seen) {
 		instructed := event.Type == ops.Instruction{}.EventType() && ops.Processor.ID(event) == wait.worker.Name
 		wait.woken = wait.woken || instructed || !wait.outcome.Hold && wait.worker.Query.Matches(event.Envelope)
 		wait.seen = event.Position
 	}
+}
+
+// due reports whether a running app would step the worker now. Call wakeOnNewEvents first.
+func (r *harness) due(wait *workerWait) bool {
 	return wait.woken || !wait.until.After(r.now)
 }
 
@@ -71,7 +75,8 @@ func (wait *workerWait) skipPolls(now time.Time) {
 		return
 	}
 	poll := wait.outcome.Delay
-	if wait.until = now.Add(poll - now.Sub(wait.until)%poll); wait.until.After(wait.nothingBefore) {
+	wait.until = now.Add(poll - now.Sub(wait.until)%poll)
+	if wait.until.After(wait.nothingBefore) {
 		wait.until = wait.nothingBefore
 	}
 }
@@ -113,7 +118,8 @@ func (r *harness) run(wait *workerWait, step func(*processor.Worker, context.Con
 	}
 	// Items past Read lost their queued writes, and count as never tried.
 	for _, d := range r.keys.deliveries[:min(outcome.Read, len(r.keys.deliveries))] {
-		if wait.handled[d.item] = r.now; d.failed {
+		wait.handled[d.item] = r.now
+		if d.failed {
 			delete(wait.handled, d.item)
 		}
 	}
@@ -131,7 +137,8 @@ func (r *harness) redeliver(name string) error {
 		return fmt.Errorf("%s has nothing to redeliver: let a batch take up an item first, with no restart since", name)
 	}
 	r.keys.owe(wait.lastBatch)
-	if outcome := r.run(wait, (*processor.Worker).Redeliver); outcome.Stopped && outcome.Read == 0 {
+	outcome := r.run(wait, (*processor.Worker).Redeliver)
+	if outcome.Stopped && outcome.Read == 0 {
 		return fmt.Errorf("%s is stopped, so nothing is redelivered: restart it first with WhenInstructed", name)
 	}
 	if r.died() {
@@ -178,7 +185,8 @@ func (r *harness) items(name, status string) (items []ops.Item, err error) {
 	request := ops.ItemsRequest{Processor: name, Status: status, Limit: ops.MaxItemsPerPage}
 	for {
 		page, err := r.runtime.Items(r.backend.life, request)
-		if items = append(items, page.Items...); err != nil || page.Next == "" {
+		items = append(items, page.Items...)
+		if err != nil || page.Next == "" {
 			return items, err
 		}
 		request.Cursor = page.Next

@@ -75,7 +75,8 @@ func (s *store) write(ctx context.Context, request dcb.AppendRequest) (dcb.Resul
 	for i := range request.Events {
 		event := &request.Events[i]
 		line := lineageOf(*event)
-		if added[line]++; event.ID == "" {
+		added[line]++
+		if event.ID == "" {
 			event.ID = line.id(s.test, s.countByLineage[line]+added[line])
 		}
 		if event.Time.IsZero() {

@@ -42,7 +42,8 @@ type Bank struct {
 func Build(backend duly.Backend, config Config) (*Bank, error) {
 	b, app := wire(config)
 	var err error
-	if b.App, err = duly.Build(backend, app); err != nil {
+	b.App, err = duly.Build(backend, app)
+	if err != nil {
 		return nil, err
 	}
 	return b, nil

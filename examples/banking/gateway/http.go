@@ -98,7 +98,7 @@ func interpret(status int, answer []byte) (reference string, err error) {
 	switch {
 	case status == http.StatusOK:
 		var paid struct{ Reference string }
-		if json.Unmarshal(answer, &paid) != nil || paid.Reference == "" {
+		if err := json.Unmarshal(answer, &paid); err != nil || paid.Reference == "" {
 			// Neither paid nor unpaid is safe to assume, and a retry would hear the same.
 			return "", fmt.Errorf("the gateway may have paid, but gave no reference: %s", said)
 		}

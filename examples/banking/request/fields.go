@@ -39,7 +39,8 @@ func readFields(data []byte) (*fields, error) {
 		return nil, fmt.Errorf("not one complete JSON object: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	if opening, _ := decoder.Token(); opening != json.Delim('{') {
+	opening, _ := decoder.Token()
+	if opening != json.Delim('{') {
 		return nil, errors.New(`not one JSON object: write {"command":…}`)
 	}
 	f := &fields{unread: map[string]json.RawMessage{}}
@@ -72,7 +73,8 @@ func (f *fields) take(name string) json.RawMessage {
 
 func (f *fields) text(name string) string {
 	var text *string
-	if json.Unmarshal(f.take(name), &text) != nil || text == nil {
+	value := f.take(name)
+	if err := json.Unmarshal(value, &text); err != nil || text == nil {
 		f.fail("field %q must be a string, in double quotes", name)
 		return ""
 	}

@@ -121,7 +121,8 @@ func (s *scene) shipping() duly.Component {
 	s.toShip = automation.NewTodoList("ToShip", dcb.NewFold(
 		dcb.On(func(q *parcels, e dcb.Event[ordered]) {
 			s.folded.Add(1)
-			if q.Add(e.Data.Order, e.Data); e.Data.Order == late {
+			q.Add(e.Data.Order, e.Data)
+			if e.Data.Order == late {
 				q.Defer(late, noon.Add(time.Hour))
 			}
 		}),

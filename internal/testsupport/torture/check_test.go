@@ -44,7 +44,8 @@ func (v *verdict) require(holds bool, guarantee, format string, args ...any) {
 	if v.counts == nil {
 		v.counts = map[string]int{}
 	}
-	if v.counts[guarantee]++; v.counts[guarantee] <= 3 {
+	v.counts[guarantee]++
+	if v.counts[guarantee] <= 3 {
 		v.found = append(v.found, fmt.Sprintf("broken: %s: %.600s", guarantee, fmt.Sprintf(format, args...)))
 	}
 }

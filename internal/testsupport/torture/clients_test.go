@@ -59,7 +59,8 @@ func startClients(r *run, seed uint64) *clients {
 }
 
 func (c *clients) finish() error {
-	if c.ending.Store(true); c.busy.Load() > 0 {
+	c.ending.Store(true)
+	if c.busy.Load() > 0 {
 		return errors.New("a command has no definite answer")
 	}
 	return nil

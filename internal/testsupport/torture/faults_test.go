@@ -37,8 +37,10 @@ func (r *run) kinds() []fault {
 // from a shuffled deck, so that all kinds come equally often.
 func (r *run) torment(count int) {
 	var deck []fault
-	for kinds := r.kinds(); len(deck) == 0 || len(deck) < count; deck = append(deck, kinds...) {
+	kinds := r.kinds()
+	for len(deck) == 0 || len(deck) < count {
 		r.dice.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+		deck = append(deck, kinds...)
 	}
 	for len(deck) > 0 && len(r.verdict.violations()) == 0 {
 		var heals []func()

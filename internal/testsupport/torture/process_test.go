@@ -120,7 +120,8 @@ func ask[A, Q any](ctx context.Context, h *host, path string, question Q) (answe
 		return answer, err
 	}
 	defer response.Body.Close()
-	switch body, err = io.ReadAll(response.Body); {
+	body, err = io.ReadAll(response.Body)
+	switch {
 	case err != nil:
 		return answer, err
 	case response.StatusCode == http.StatusServiceUnavailable:

@@ -167,7 +167,8 @@ func (r *run) finish() []string {
 	defer cancel()
 	var views []View
 	r.await("all work to end, and all hosts to agree on the head", func() (err error) {
-		if err = r.settle(ctx); err == nil {
+		err = r.settle(ctx)
+		if err == nil {
 			views, err = r.views(ctx)
 		}
 		return err
@@ -211,7 +212,8 @@ func (r *run) views(ctx context.Context) (views []View, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if views = append(views, view); len(view.Log) != len(views[0].Log) {
+		views = append(views, view)
+		if len(view.Log) != len(views[0].Log) {
 			return nil, fmt.Errorf("%s has %d events, and the first host %d", h.name, len(view.Log), len(views[0].Log))
 		}
 	}

@@ -55,7 +55,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{files: map[topic]*file{}}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		var call Call
-		if json.NewDecoder(in.Body).Decode(&call) != nil {
+		if err := json.NewDecoder(in.Body).Decode(&call); err != nil {
 			panic(http.ErrAbortHandler)
 		}
 		w.receive(call)
@@ -71,7 +71,11 @@ func newWorld(t *testing.T) *world {
 		// Widens the moment at which a thing is done and nobody knows.
 		time.Sleep(3 * time.Millisecond)
 		paid := call.System == Transfers && answer.Reference != ""
-		if w.has(losesReplies) || paid && w.loseNextPayment.Swap(false) {
+		lose := w.has(losesReplies)
+		if !lose && paid {
+			lose = w.loseNextPayment.Swap(false)
+		}
+		if lose {
 			panic(http.ErrAbortHandler)
 		}
 		_ = json.NewEncoder(out).Encode(answer) // fails only if the caller has gone

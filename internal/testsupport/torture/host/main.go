@@ -90,7 +90,8 @@ func (h *host) obey(input *json.Decoder) {
 		log.Fatal("no more conditions: ", err)
 	}
 	h.clockOffset.Store(int64(c.ClockOffset))
-	if limit.Cur = limit.Max; c.DiskFull {
+	limit.Cur = limit.Max
+	if c.DiskFull {
 		limit.Cur = c.DiskRoom
 	}
 	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit); err != nil {
@@ -99,7 +100,8 @@ func (h *host) obey(input *json.Decoder) {
 }
 
 func (h *host) start(ctx context.Context) (err error) {
-	if h.backend, err = h.open(ctx); err != nil {
+	h.backend, err = h.open(ctx)
+	if err != nil {
 		return err
 	}
 	world := outside{h}

@@ -57,7 +57,8 @@ func (o outside) Locate(ctx context.Context, address string) (*geocoding.Point, 
 }
 
 func (o outside) call(ctx context.Context, call torture.Call) (answer torture.Answer, err error) {
-	if call.From = o.name; o.plant == "random-key" && call.System != torture.Geocoder {
+	call.From = o.name
+	if o.plant == "random-key" && call.System != torture.Geocoder {
 		call.Key = rand.Text()
 	}
 	body, err := json.Marshal(call)

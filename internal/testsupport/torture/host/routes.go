@@ -58,12 +58,14 @@ func route[Q, A any](answer func(context.Context, Q) (A, error)) http.Handler {
 
 func (h *host) execute(ctx context.Context, r torture.Request) (reply torture.Reply, err error) {
 	if r.AskHead {
-		if reply.Head, err = h.backend.Head(ctx); err != nil {
+		reply.Head, err = h.backend.Head(ctx)
+		if err != nil {
 			return reply, err
 		}
 	}
 	result, err := h.bank.Execute(ctx, commandOf(r), dcb.WithKey(idempotency.NewKey("client", r.Key)), dcb.WithActor(r.Key))
-	if reply.Events, reply.Rejected = result.Events, errors.Is(err, dcb.ErrRejected); reply.Rejected {
+	reply.Events, reply.Rejected = result.Events, errors.Is(err, dcb.ErrRejected)
+	if reply.Rejected {
 		return reply, nil
 	}
 	return reply, err
@@ -110,11 +112,13 @@ func (h *host) view(ctx context.Context, lists []string) (v torture.View, err er
 	}
 	v.Rows = map[string]map[string]string{}
 	for _, list := range lists {
-		if v.Rows[list], err = h.rows(ctx, list); err != nil {
+		v.Rows[list], err = h.rows(ctx, list)
+		if err != nil {
 			return v, err
 		}
 	}
-	if v.Log, err = h.logAfter(ctx, 0); err == nil && len(v.Log) > 0 && v.Log[len(v.Log)-1].Position != before {
+	v.Log, err = h.logAfter(ctx, 0)
+	if err == nil && len(v.Log) > 0 && v.Log[len(v.Log)-1].Position != before {
 		err = errors.New("the log has grown meanwhile")
 	}
 	return v, err
@@ -135,7 +139,8 @@ func (h *host) rows(ctx context.Context, list string) (map[string]string, error)
 		for _, item := range page.Items {
 			rows[item.ID] += item.Status // so that a row listed twice shows
 		}
-		if request.Cursor = page.Next; err != nil || page.Next == "" {
+		request.Cursor = page.Next
+		if err != nil || page.Next == "" {
 			return rows, err
 		}
 	}
