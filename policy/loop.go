@@ -24,21 +24,28 @@ const (
 	idleInterval   = time.Minute
 )
 
-// A loop is a policy at work in one app.
+// A loop is a policy at work in one app. Its steps never overlap, so it needs no lock.
 type loop struct {
-	name    string
-	config  Config
-	fold    *dcb.Fold[dcb.Command]
+	// These are set while the app is built, and never change.
+	name   string
+	config Config
+	// fold maps an event to its command.
+	fold *dcb.Fold[dcb.Command]
+	// runtime is the app, and worker the part of it that calls step.
 	runtime *processor.Runtime
 	worker  *processor.Worker
-	events  *feed.Subscription
+	// events reads the policy's events from the log.
+	events *feed.Subscription
 
-	// bookmark is the stored position, if known. No event between it and cursor
-	// is one of the policy's.
+	// Only step, and what it calls, touches the rest.
+
+	// bookmark is the stored position, and cursor is how far the log was read. No
+	// event between them is one of the policy's.
 	bookmark, cursor dcb.Position
-	knowsBookmark    bool
-	// window is how many reactions may share the next commit.
-	window int
+	// knowsBookmark is false if the next step must read the bookmark from the store.
+	knowsBookmark bool
+	// windowSize is how many reactions may share the next commit.
+	windowSize int
 }
 
 // step makes at most one commit.
@@ -49,9 +56,9 @@ func (l *loop) step(ctx context.Context, input processor.StepInput) processor.Ou
 		if err != nil {
 			return input.Fail(err)
 		}
-		l.bookmark, l.cursor, l.knowsBookmark, l.window = bookmark, max(bookmark, 0), true, 1
+		l.bookmark, l.cursor, l.knowsBookmark, l.windowSize = bookmark, max(bookmark, 0), true, 1
 	}
-	page, err := l.events.Read(ctx, l.cursor, input.Head, max(l.window, minPage))
+	page, err := l.events.Read(ctx, l.cursor, input.Head, max(l.windowSize, minPage))
 	if err != nil {
 		return input.Fail(err)
 	}
@@ -62,7 +69,7 @@ func (l *loop) step(ctx context.Context, input processor.StepInput) processor.Ou
 	if outcome.Err == nil && outcome.Read == len(page.Records) && !page.More {
 		l.cursor, outcome.Delay = max(l.cursor, input.Head), idleInterval
 		if outcome.Read == 0 && l.cursor-l.bookmark > maxBookmarkLag {
-			if err := l.pass(ctx, input, l.cursor); err != nil {
+			if err := l.moveBookmark(ctx, input, l.cursor); err != nil {
 				return input.Fail(err)
 			}
 		}
@@ -81,7 +88,7 @@ func (l *loop) react(ctx context.Context, input processor.StepInput, records []d
 	if err != nil {
 		return l.stall(input, records[0], err)
 	}
-	if first == nil || l.window > 1 && len(records) > 1 {
+	if first == nil || l.windowSize > 1 && len(records) > 1 {
 		outcome := l.reactTogether(ctx, input, first, records)
 		if outcome.Read > 0 || outcome.Err != nil {
 			return outcome
@@ -95,7 +102,7 @@ func (l *loop) react(ctx context.Context, input processor.StepInput, records []d
 }
 
 func (l *loop) passAlone(ctx context.Context, input processor.StepInput, record dcb.Record) processor.Outcome {
-	if err := l.pass(ctx, input, record.Position); err != nil {
+	if err := l.moveBookmark(ctx, input, record.Position); err != nil {
 		return input.Fail(err)
 	}
 	l.reportSkips(input, record)
@@ -130,10 +137,10 @@ func (l *loop) reactAlone(ctx context.Context, input processor.StepInput, cmd dc
 	done(ops.WorkResult{Err: err})
 	switch {
 	case err == nil:
-		l.bookmark, l.cursor, l.window = record.Position, record.Position, max(l.window, 2)
+		l.bookmark, l.cursor, l.windowSize = record.Position, record.Position, max(l.windowSize, 2)
 		return processor.Outcome{Read: 1, Handled: 1}
 	case errors.Is(err, dcb.ErrRejected) && l.config.OnRejection == Skip:
-		if err := l.pass(ctx, input, record.Position); err != nil {
+		if err := l.moveBookmark(ctx, input, record.Position); err != nil {
 			return input.Fail(err)
 		}
 		l.worker.Emit(ops.Skipped{Origin: l.worker.Origin(), Event: record.ID, Rejection: err})
@@ -158,8 +165,8 @@ func (l *loop) trace(ctx context.Context, call command.Call) (context.Context, f
 	})
 }
 
-// pass moves the bookmark without an event.
-func (l *loop) pass(ctx context.Context, input processor.StepInput, to dcb.Position) error {
+// moveBookmark moves the bookmark without an event.
+func (l *loop) moveBookmark(ctx context.Context, input processor.StepInput, to dcb.Position) error {
 	move := dcb.BookmarkMove{Name: l.name, From: l.bookmark, To: to}
 	if _, err := l.runtime.Store.Append(ctx, dcb.AppendRequest{Bookmark: &move, Fence: input.Fence}); err != nil {
 		l.knowsBookmark = false

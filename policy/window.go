@@ -21,35 +21,35 @@ const maxWindow = 512
 // only ends the window; its event is then taken alone.
 type window struct {
 	chain command.Chain
-	// covers counts, for each request, the records settled once it is stored.
-	covers []int
+	// settledCounts counts, for each request, the records settled once it is stored.
+	settledCounts []int
 	// traces ends each reaction's work.
 	traces []func(ops.WorkResult)
 }
 
 // reactTogether settles a run of events in one commit. It may settle none.
 func (l *loop) reactTogether(ctx context.Context, input processor.StepInput, first dcb.Command, records []dcb.Record) processor.Outcome {
-	w, whole := l.plan(ctx, input, first, records)
+	w, whole := l.fillWindow(ctx, input, first, records)
 	var (
 		results []dcb.Result
 		err     error
 	)
-	if len(w.covers) > 0 {
+	if len(w.settledCounts) > 0 {
 		results, err = l.runtime.Store.Append(ctx, w.chain.Requests...)
 	}
 	outcome := processor.Outcome{Handled: min(len(results), len(w.traces))}
 	w.endTraces(results, err)
 	if len(results) > 0 {
-		outcome.Read = w.covers[len(results)-1]
+		outcome.Read = w.settledCounts[len(results)-1]
 		l.bookmark = records[outcome.Read-1].Position
 		l.cursor = l.bookmark
 	}
 	l.reportSkips(input, records[:outcome.Read]...)
 	switch {
 	case err == nil && whole:
-		l.window = min(4*l.window, maxWindow)
+		l.windowSize = min(4*l.windowSize, maxWindow)
 	case err == nil || errors.Is(err, dcb.ErrConflict):
-		l.window = 1
+		l.windowSize = 1
 	default:
 		l.knowsBookmark = false
 		fault := input.Fail(err)
@@ -59,13 +59,13 @@ func (l *loop) reactTogether(ctx context.Context, input processor.StepInput, fir
 	return outcome
 }
 
-// plan decides as many reactions as the window holds. whole is false if one of
+// fillWindow decides as many reactions as the window holds. whole is false if one of
 // them ended it early.
-func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
+func (l *loop) fillWindow(ctx context.Context, input processor.StepInput, cmd dcb.Command, records []dcb.Record) (w window, whole bool) {
 	settled := 0
 	// After a panic the window ends there. The event is then taken alone, and stalls.
 	_ = processor.Guard(func() error {
-		for ; settled < len(records) && len(w.traces) < l.window; settled++ {
+		for ; settled < len(records) && len(w.traces) < l.windowSize; settled++ {
 			var err error
 			if settled > 0 {
 				cmd, err = l.commandFor(input, records[settled])
@@ -76,7 +76,7 @@ func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Comm
 			if cmd == nil {
 				continue
 			}
-			added := l.decide(ctx, input, &w, cmd, records[settled], settled)
+			added := l.addReaction(ctx, input, &w, cmd, records[settled], settled)
 			if !added {
 				break
 			}
@@ -86,22 +86,22 @@ func (l *loop) plan(ctx context.Context, input processor.StepInput, cmd dcb.Comm
 	if settled > 0 {
 		// The events that passed after the last reaction ride on its request.
 		to := records[settled-1].Position
-		if len(w.covers) == 0 {
+		if len(w.settledCounts) == 0 {
 			w.chain.Add(dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: l.name, From: l.bookmark}, Fence: input.Fence})
-			w.covers = append(w.covers, 0)
+			w.settledCounts = append(w.settledCounts, 0)
 		}
-		last := len(w.covers) - 1
-		w.chain.Requests[last].Bookmark.To, w.covers[last] = to, settled
+		last := len(w.settledCounts) - 1
+		w.chain.Requests[last].Bookmark.To, w.settledCounts[last] = to, settled
 	}
-	return w, settled == len(records) || len(w.traces) == l.window
+	return w, settled == len(records) || len(w.traces) == l.windowSize
 }
 
-// decide adds the reaction to the record with the given index, if it can.
-func (l *loop) decide(
+// addReaction adds the reaction to the record with the given index, if it can.
+func (l *loop) addReaction(
 	ctx context.Context, input processor.StepInput, w *window, cmd dcb.Command, record dcb.Record, index int,
 ) (added bool) {
 	bookmark := l.bookmark
-	if count := len(w.covers); count > 0 {
+	if count := len(w.settledCounts); count > 0 {
 		bookmark = w.chain.Requests[count-1].Bookmark.To
 	}
 	call := l.callFor(input, record, bookmark)
@@ -119,7 +119,7 @@ func (l *loop) decide(
 	if !fits {
 		return false
 	}
-	w.covers, w.traces = append(w.covers, index+1), append(w.traces, done)
+	w.settledCounts, w.traces = append(w.settledCounts, index+1), append(w.traces, done)
 	return true
 }
 

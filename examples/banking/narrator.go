@@ -15,15 +15,21 @@ import (
 // A tour drives a bank and prints what it really did. After an error every
 // step does nothing, which keeps the story free of checks.
 type tour struct {
-	ctx      context.Context
-	path     string
-	gateway  gateway.Simulator
+	ctx context.Context
+	// path is the bank's file.
+	path    string
+	gateway gateway.Simulator
+	// failures carries the processors' failures from the bank's listener to the tour.
 	failures chan ops.Failed
 
-	bank  *bank.Bank
-	sent  []request.Request
+	// Only the tour's own goroutine uses the rest.
+	bank *bank.Bank
+	// sent holds every request so far, to be sent again.
+	sent []request.Request
+	// shown is the position of the last event that was printed.
 	shown dcb.Position
-	err   error
+	// err is the first error.
+	err error
 }
 
 var describe = dcb.NewFold(

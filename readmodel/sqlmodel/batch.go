@@ -15,38 +15,50 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A stall is a failure that belongs to one event.
-type stall struct {
+// An eventError is a failure that belongs to one event.
+type eventError struct {
 	event dcb.Envelope
 	err   error
 }
 
-func (s *stall) Error() string {
-	if _, named := errors.AsType[*dcb.DecodeError](s.err); named {
-		return s.err.Error()
+func (e *eventError) Error() string {
+	if _, named := errors.AsType[*dcb.DecodeError](e.err); named {
+		return e.err.Error()
 	}
-	return fmt.Sprintf("event %s (%q, position %d): %v", s.event.ID, s.event.Type, s.event.Position, s.err)
+	return fmt.Sprintf("event %s (%q, position %d): %v", e.event.ID, e.event.Type, e.event.Position, e.err)
 }
 
-func (s *stall) Unwrap() error { return s.err }
+func (e *eventError) Unwrap() error { return e.err }
 
-// A batch is one transaction, or none if there is nothing to write.
+// A batch is one transaction, or none if there is nothing to write. It lives
+// within one step, so stepLock guards all of it.
 type batch struct {
-	*keeper
+	// These say what to do, and are set before run.
+	*projection
 	input processor.StepInput
-	from  mark
-	upTo  dcb.Position
-	// rebuild says why the batch begins with a reset, if it does.
-	rebuild string
+	// from is the checkpoint that the row must hold for the next write to succeed.
+	// It follows each write of the batch.
+	from checkpoint
+	// upTo is the last position that the batch may read.
+	upTo dcb.Position
+	// rebuildReason says why the batch begins with a reset, if it does.
+	rebuildReason string
 
-	tx      *sqlx.Tx
-	to      mark
+	// The rest say what run has done so far.
+
+	// tx is nil until the first write.
+	tx *sqlx.Tx
+	// to is the checkpoint that the batch will commit.
+	to checkpoint
+	// covered is how far the log was searched, which may be past the last event found.
 	covered dcb.Position
-	read    int
-	newest  dcb.Envelope
+	// read counts the events that were taken up, and newest is the last of them.
+	read   int
+	newest dcb.Envelope
+	// skipped are those among them that an operator skipped.
 	skipped []dcb.EventID
-	// done says that covered, read and skipped are committed.
-	done bool
+	// committed says that covered, read and skipped are committed.
+	committed bool
 }
 
 func (b *batch) run(ctx context.Context) error {
@@ -57,26 +69,26 @@ func (b *batch) run(ctx context.Context) error {
 		}
 		rollBack(b.tx)
 	}
-	if stalled, ok := errors.AsType[*stall](err); ok && b.DB.PingContext(ctx) != nil {
+	if failed, ok := errors.AsType[*eventError](err); ok && b.DB.PingContext(ctx) != nil {
 		// Not the event's fault, so no operator should be invited to skip it.
-		return fmt.Errorf("the database does not answer: %w", stalled.err)
+		return fmt.Errorf("the database does not answer: %w", failed.err)
 	}
-	b.done = err == nil
+	b.committed = err == nil
 	return err
 }
 
 // write takes a page at a time, so a large batch needs no more memory.
 func (b *batch) write(ctx context.Context) error {
 	b.to = b.from
-	if b.rebuild != "" {
-		b.to = mark{
+	if b.rebuildReason != "" {
+		b.to = checkpoint{
 			Generation: rand.Text(), Version: b.Version, RebuildingTo: b.input.Head,
 			Instruction: b.input.Instructions.Rebuild, Lease: b.from.Lease,
 		}
 	}
 	b.covered = b.to.Position
 	limit := b.BatchSize
-	if b.covered < b.singlyThrough {
+	if b.covered < b.oneByOneUpTo {
 		limit = 1
 	}
 	for more := true; more; more = b.covered < b.upTo && b.read < limit {
@@ -85,7 +97,7 @@ func (b *batch) write(ctx context.Context) error {
 			return err
 		}
 		b.covered = max(b.covered, feed.Covered(page, b.upTo))
-		if err := b.markPast(ctx, page.Records); err != nil {
+		if err := b.advanceCheckpoint(ctx, page.Records); err != nil {
 			return err
 		}
 		for _, record := range page.Records {
@@ -97,9 +109,9 @@ func (b *batch) write(ctx context.Context) error {
 	return nil
 }
 
-// markPast moves the mark ahead of the rows that it stands for, and begins the
+// advanceCheckpoint moves the checkpoint ahead of the rows that it stands for, and begins the
 // transaction if that is the first write.
-func (b *batch) markPast(ctx context.Context, records []dcb.Record) (err error) {
+func (b *batch) advanceCheckpoint(ctx context.Context, records []dcb.Record) (err error) {
 	if count := len(records); count > 0 {
 		b.to.Position, b.to.Event = records[count-1].Position, records[count-1].ID
 	}
@@ -117,11 +129,11 @@ func (b *batch) markPast(ctx context.Context, records []dcb.Record) (err error) 
 		}
 	}
 	b.to.Query = b.encodedQuery
-	if err := b.marks.move(ctx, b.tx, b.from, b.to); err != nil {
+	if err := b.checkpoints.move(ctx, b.tx, b.from, b.to); err != nil {
 		return err
 	}
 	b.from = b.to
-	if first && b.rebuild != "" {
+	if first && b.rebuildReason != "" {
 		if _, err := b.tx.ExecContext(ctx, b.Reset); err != nil {
 			return fmt.Errorf("run Reset, which must work whether or not the tables exist: %w", err)
 		}
@@ -139,7 +151,7 @@ func (b *batch) apply(ctx context.Context, record dcb.Record) error {
 	err := processor.Guard(func() error { return b.fold.Apply(&d, record) })
 	err = cmp.Or(err, d.err)
 	if err != nil {
-		return &stall{event: record.Envelope, err: err}
+		return &eventError{event: record.Envelope, err: err}
 	}
 	return nil
 }
@@ -148,16 +160,16 @@ func (b *batch) commit(ctx context.Context) error {
 	if err := b.runtime.CommitOutside(ctx, b.name, b.tx.Commit); err != nil {
 		err = fmt.Errorf("commit: %w", err)
 		if b.read == 1 && len(b.skipped) == 0 {
-			return &stall{event: b.newest, err: err}
+			return &eventError{event: b.newest, err: err}
 		}
-		b.singlyThrough = max(b.singlyThrough, b.newest.Position)
+		b.oneByOneUpTo = max(b.oneByOneUpTo, b.newest.Position)
 		return err
 	}
-	if b.newest.Position >= b.singlyThrough {
-		b.singlyThrough = 0
+	if b.newest.Position >= b.oneByOneUpTo {
+		b.oneByOneUpTo = 0
 	}
-	if b.rebuild != "" && b.rebuild != neverBuilt {
-		b.runtime.Logger.InfoContext(ctx, "duly: rebuilding a SQL read model", "processor", b.name, "reason", b.rebuild)
+	if b.rebuildReason != "" && b.rebuildReason != neverBuilt {
+		b.runtime.Logger.InfoContext(ctx, "duly: rebuilding a SQL read model", "processor", b.name, "reason", b.rebuildReason)
 	}
 	for _, event := range b.skipped {
 		b.worker.Emit(ops.Skipped{Origin: b.worker.Origin(), Event: event})

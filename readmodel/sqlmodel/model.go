@@ -59,7 +59,7 @@ type Config struct {
 type Model struct {
 	declaration
 	name    string
-	binding processor.Binding[*keeper]
+	binding processor.Binding[*projection]
 }
 
 // New makes a model. Add it to an app in a feature. The name keys its position,
@@ -71,27 +71,27 @@ func New(name string, config Config, handlers ...Handler) *Model {
 	return m
 }
 
-func register(r *processor.Registry, name string, config Config, fold *dcb.Fold[delivery]) *keeper {
+func register(r *processor.Registry, name string, config Config, fold *dcb.Fold[delivery]) *projection {
 	query, err := fold.Query()
 	r.CheckQuery(ops.ReadModel, name, query, err)
 	config.check(r, name)
 	config.BatchSize = cmp.Or(config.BatchSize, defaultBatchSize)
 	encoded, _ := json.Marshal(query) // it holds only strings
-	k := &keeper{
+	p := &projection{
 		Config: config, name: name, fold: fold, query: query, encodedQuery: string(encoded),
-		marks: markTable{db: config.DB, name: name}, runtime: r.Runtime, events: r.Feed.Subscribe(query),
-		nonce: rand.Text(), writing: make(chan struct{}, 1),
+		checkpoints: checkpointTable{db: config.DB, name: name}, runtime: r.Runtime, events: r.Feed.Subscribe(query),
+		nonce: rand.Text(), stepLock: make(chan struct{}, 1),
 	}
-	k.last.Store(&stepEnd{next: make(chan struct{})})
-	k.worker = r.Define(processor.Spec{
+	p.lastStep.Store(&stepEnd{next: make(chan struct{})})
+	p.worker = r.Define(processor.Spec{
 		Name: name, Kind: ops.ReadModel, Leased: config.Scope == Shared, Query: query,
 		Actions:  []ops.Action{ops.Skip, ops.Rebuild},
 		Settings: map[string]string{"scope": string(config.Scope), "version": strconv.Itoa(config.Version)},
-		Step:     k.step,
+		Step:     p.step,
 		// A rebuild takes the position back, which outcomes alone cannot.
-		Inspect: func(status *ops.Status) { status.Position = dcb.Position(k.reached.Load()) },
+		Inspect: func(status *ops.Status) { status.Position = dcb.Position(p.position.Load()) },
 	})
-	return k
+	return p
 }
 
 func (c Config) check(r *processor.Registry, name string) {

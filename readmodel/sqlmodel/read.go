@@ -29,11 +29,11 @@ func (m *Model) Read(ctx context.Context, read func(Tx) error) (dcb.Position, er
 // It waits for a rebuild to finish, and calls read again if one began meanwhile,
 // so read should overwrite its results rather than add to them.
 func (m *Model) ReadAt(ctx context.Context, position dcb.Position, read func(Tx) error) (dcb.Position, error) {
-	k, err := m.binding.Get(m.name)
+	p, err := m.binding.Get(m.name)
 	if err != nil {
 		return 0, err
 	}
-	position, err = k.await(ctx, position, read)
+	position, err = p.readWhenReady(ctx, position, read)
 	if err != nil {
 		return 0, fmt.Errorf("SQL read model %q: %w", m.name, err)
 	}
@@ -43,83 +43,90 @@ func (m *Model) ReadAt(ctx context.Context, position dcb.Position, read func(Tx)
 // ReadLatest is [Model.ReadAt] for rows that show every write acknowledged before
 // the call, by any instance. In a cluster it needs a quorum.
 func (m *Model) ReadLatest(ctx context.Context, read func(Tx) error) (dcb.Position, error) {
-	k, err := m.binding.Get(m.name)
+	p, err := m.binding.Get(m.name)
 	if err != nil {
 		return 0, err
 	}
-	head, err := k.runtime.Store.Head(ctx)
+	head, err := p.runtime.Store.Head(ctx)
 	if err != nil {
 		return 0, err
 	}
 	return m.ReadAt(ctx, head, read)
 }
 
-// A try is one look at the rows.
-type try struct {
-	mark mark
+// A readAttempt is the result of one attempt to read the rows.
+type readAttempt struct {
+	// checkpoint is the one that the snapshot of the rows showed.
+	checkpoint checkpoint
 	// pending says what to wait for, if the rows were not fit to be read.
 	pending error
 }
 
-func (k *keeper) try(ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error) (try, error) {
-	if !k.marks.exists.Load() {
-		if _, err := k.marks.load(ctx); err != nil {
-			return try{}, err
+// tryRead calls read once if the rows are fit for it, and then checks that no rebuild began meanwhile.
+func (p *projection) tryRead(
+	ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error,
+) (readAttempt, error) {
+	if !p.checkpoints.exists.Load() {
+		if _, err := p.checkpoints.load(ctx); err != nil {
+			return readAttempt{}, err
 		}
 	}
-	t, called, readErr := k.snapshot(ctx, target, instructions, read)
+	attempt, called, readErr := p.readSnapshot(ctx, target, instructions, read)
 	if !called {
-		return t, readErr
+		return attempt, readErr
 	}
 	// PostgreSQL shows a table that was created after a snapshot began as empty.
-	now, err := k.marks.read(ctx, k.DB)
-	if err == nil && now.Generation != t.mark.Generation {
-		return try{pending: ErrRebuilding}, nil
+	now, err := p.checkpoints.read(ctx, p.DB)
+	if err == nil && now.Generation != attempt.checkpoint.Generation {
+		return readAttempt{pending: ErrRebuilding}, nil
 	}
 	if readErr != nil {
-		return t, readErr
+		return attempt, readErr
 	}
-	return t, err
+	return attempt, err
 }
 
-func (k *keeper) snapshot(
+// readSnapshot checks the checkpoint and calls read in one transaction. called says whether it got as far as read.
+func (p *projection) readSnapshot(
 	ctx context.Context, target dcb.Position, instructions *processor.Instructions, read func(Tx) error,
-) (t try, called bool, err error) {
-	tx, err := k.DB.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+) (attempt readAttempt, called bool, err error) {
+	tx, err := p.DB.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
-		return t, false, fmt.Errorf("begin a transaction: %w", err)
+		return attempt, false, fmt.Errorf("begin a transaction: %w", err)
 	}
 	defer rollBack(tx)
-	t.mark, err = k.marks.read(ctx, tx)
+	attempt.checkpoint, err = p.checkpoints.read(ctx, tx)
 	if err != nil {
-		return t, false, err
+		return attempt, false, err
 	}
-	t.pending, err = k.pending(ctx, t.mark, target, instructions)
-	if t.pending != nil || err != nil {
-		return t, false, err
+	attempt.pending, err = p.checkReadable(ctx, attempt.checkpoint, target, instructions)
+	if attempt.pending != nil || err != nil {
+		return attempt, false, err
 	}
-	return t, true, read(tx)
+	return attempt, true, read(tx)
 }
 
-// pending says why rows with this mark are not yet fit for a read at target.
-func (k *keeper) pending(ctx context.Context, m mark, target dcb.Position, instructions *processor.Instructions) (pending, err error) {
+// checkReadable says why rows with this checkpoint are not yet fit for a read at target.
+func (p *projection) checkReadable(
+	ctx context.Context, stored checkpoint, target dcb.Position, instructions *processor.Instructions,
+) (pending, err error) {
 	switch {
-	case instructions.Rebuild > m.Instruction && instructions.Rebuild <= target:
+	case instructions.Rebuild > stored.Instruction && instructions.Rebuild <= target:
 		return ErrRebuilding, nil
-	case k.Scope == Shared && m.Version > k.Version:
-		return nil, k.outranked(m)
-	case m.RebuildingTo != 0:
-		return fmt.Errorf("%w, and has got to position %d of %d", ErrRebuilding, m.Position, m.RebuildingTo), nil
+	case p.Scope == Shared && stored.Version > p.Version:
+		return nil, p.newerVersionError(stored)
+	case stored.RebuildingTo != 0:
+		return fmt.Errorf("%w, and has got to position %d of %d", ErrRebuilding, stored.Position, stored.RebuildingTo), nil
 	}
-	reason, err := k.outdated(ctx, m)
+	reason, err := p.rebuildReason(ctx, stored)
 	if err != nil {
 		return nil, err
 	}
 	if reason != "" {
 		return fmt.Errorf("%w: %s", ErrRebuilding, reason), nil
 	}
-	// The mark stays at the model's last event, so the log says how far that reaches.
-	unread, err := k.events.Read(ctx, m.Position, target, 1)
+	// The checkpoint stays at the model's last event, so the log says how far that reaches.
+	unread, err := p.events.Read(ctx, stored.Position, target, 1)
 	if len(unread.Records) > 0 {
 		return errBehind, nil
 	}

@@ -62,7 +62,7 @@ func TestAnOustedHolderWritesNothing(t *testing.T) {
 		s.add("a")
 		apptest.Must(s, ousted.step().Err)
 
-		// Between the old holder's read of its mark and its write, the lease passes on.
+		// Between the old holder's read of its checkpoint and its write, the lease passes on.
 		// The successor writes no row, so the position alone would let the write in.
 		s.add("b")
 		paused.AfterRead = func(request dcb.ReadRequest) error {

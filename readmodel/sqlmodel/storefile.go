@@ -17,7 +17,7 @@ func isEventStore(db *sqlx.DB) bool {
 	if !strings.Contains(db.DriverName(), "sqlite") {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	var id int64
 	return db.GetContext(ctx, &id, `PRAGMA application_id`) == nil && id == storeApplicationID

@@ -20,92 +20,95 @@ const (
 // A stepEnd is how a step on this instance ended.
 type stepEnd struct {
 	err error
-	// instructed is the newest instruction that the step knew of.
-	instructed dcb.Position
+	// latestInstruction is the newest instruction that the step knew of.
+	latestInstruction dcb.Position
 	// next is closed when the step after it ends.
 	next chan struct{}
 }
 
-func (k *keeper) announce(err error, instructed dcb.Position) {
-	close(k.last.Swap(&stepEnd{err: err, instructed: instructed, next: make(chan struct{})}).next)
+// publishStepEnd publishes the end of a step, and wakes the readers that wait for it.
+func (p *projection) publishStepEnd(err error, latestInstruction dcb.Position) {
+	previous := p.lastStep.Swap(&stepEnd{err: err, latestInstruction: latestInstruction, next: make(chan struct{})})
+	close(previous.next)
 }
 
-// await reads the rows once they are fit, or says why they will not be.
-func (k *keeper) await(ctx context.Context, target dcb.Position, read func(Tx) error) (dcb.Position, error) {
-	if err := k.runtime.Feed.Advance(ctx, target); err != nil {
+// readWhenReady reads the rows once they are fit, or says why they will not be.
+func (p *projection) readWhenReady(ctx context.Context, target dcb.Position, read func(Tx) error) (dcb.Position, error) {
+	if err := p.runtime.Feed.Advance(ctx, target); err != nil {
 		return 0, err
 	}
 	var pending, failure error
 	for round := 1; ; round++ {
-		stepped := k.last.Load().next
-		instructions, err := k.worker.Instructions(ctx, k.runtime.Feed.Head())
-		var t try
+		stepped := p.lastStep.Load().next
+		instructions, err := p.worker.Instructions(ctx, p.runtime.Feed.Head())
+		var attempt readAttempt
 		if err == nil {
-			t, err = k.try(ctx, target, instructions, read)
+			attempt, err = p.tryRead(ctx, target, instructions, read)
 		}
 		switch {
 		case err != nil && pending != nil && ctx.Err() != nil:
 			return 0, fmt.Errorf("%w: %w", pending, ctx.Err())
-		case err != nil || t.pending == nil:
-			return max(t.mark.Position, target), err
+		case err != nil || attempt.pending == nil:
+			return max(attempt.checkpoint.Position, target), err
 		case failure != nil:
 			// Only now, since the model may have got to target before it failed.
-			return 0, fmt.Errorf("%w: %w", t.pending, failure)
+			return 0, fmt.Errorf("%w: %w", attempt.pending, failure)
 		}
-		pending = t.pending
-		failure = k.nudge(ctx, pending, stepped, processor.Doubling(firstPoll, slowestPoll, round))
+		pending = attempt.pending
+		failure = p.stepOrWait(ctx, pending, stepped, processor.Doubling(firstPoll, slowestPoll, round))
 	}
 }
 
-// nudge lets the model get a little further, or returns why it does not.
-func (k *keeper) nudge(ctx context.Context, pending error, stepped <-chan struct{}, pause time.Duration) error {
-	switch phase := k.runtime.Phase(); {
+// stepOrWait runs a step itself if no worker will, and otherwise waits for the next step
+// or for the pause to end. It returns what keeps the model from going on, if anything does.
+func (p *projection) stepOrWait(ctx context.Context, pending error, stepped <-chan struct{}, pause time.Duration) error {
+	switch phase := p.runtime.Phase(); {
 	case phase == processor.Stepped:
-		outcome := k.worker.Step(ctx)
+		outcome := p.worker.Step(ctx)
 		if !outcome.Stopped {
 			return outcome.Err
 		}
-		return k.failure(ctx)
-	case phase == processor.Stopping && (k.Scope == Shared || errors.Is(pending, ErrRebuilding)):
+		return p.failure(ctx)
+	case phase == processor.Stopping && (p.Scope == Shared || errors.Is(pending, ErrRebuilding)):
 		return processor.ErrStopping
-	case phase != processor.Started && k.Scope == Local:
-		return k.stepWithoutWorker(ctx)
+	case phase != processor.Started && p.Scope == Local:
+		return p.stepWithoutWorker(ctx)
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-stepped:
-		if k.last.Load().err == nil {
+		if p.lastStep.Load().err == nil {
 			return nil
 		}
 	case <-time.After(pause):
 	}
-	return k.failure(ctx)
+	return p.failure(ctx)
 }
 
-func (k *keeper) stepWithoutWorker(ctx context.Context) error {
-	head, err := k.runtime.Store.Wait(ctx, -1)
+func (p *projection) stepWithoutWorker(ctx context.Context) error {
+	head, err := p.runtime.Store.Wait(ctx, -1)
 	if err != nil {
 		return err
 	}
-	instructions, err := k.worker.Instructions(ctx, head)
+	instructions, err := p.worker.Instructions(ctx, head)
 	if err != nil {
 		return err
 	}
 	if instructions.Stoppage != nil {
 		return stopped(instructions.Stoppage)
 	}
-	return k.step(ctx, processor.StepInput{Head: head, Instructions: instructions}).Err
+	return p.step(ctx, processor.StepInput{Head: head, Instructions: instructions}).Err
 }
 
 // failure returns what keeps the model from going on, here or at its holder.
-func (k *keeper) failure(ctx context.Context) error {
-	status, err := k.runtime.Status(ctx, k.name)
+func (p *projection) failure(ctx context.Context) error {
+	status, err := p.runtime.Status(ctx, p.name)
 	if err != nil {
 		return err
 	}
-	instructions, err := k.worker.Instructions(ctx, k.runtime.Feed.Head())
-	switch last := k.last.Load(); {
+	instructions, err := p.worker.Instructions(ctx, p.runtime.Feed.Head())
+	switch last := p.lastStep.Load(); {
 	case err != nil:
 		return err
 	case status.StoppedBy != nil:
@@ -114,7 +117,7 @@ func (k *keeper) failure(ctx context.Context) error {
 		return nil
 	case !status.Leader:
 		return fmt.Errorf("on instance %q: %s", status.Holder, status.LastFailure.Error)
-	case last.instructed < instructions.Latest:
+	case last.latestInstruction < instructions.Latest:
 		return nil // an operator has stepped in, and it is about to try again
 	default:
 		return last.err

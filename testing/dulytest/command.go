@@ -53,7 +53,7 @@ func (c *CommandTest) When(command dcb.Command, options ...dcb.Option) *CommandT
 	}))
 	if len(c.meanwhile) > 0 {
 		r.must(fmt.Errorf("nothing can happen Meanwhile, since the command never came to write: it %s\n"+
-			"give it a history in which it raises events", r.fate()))
+			"give it a history in which it raises events", r.commandOutcome()))
 	}
 	return c
 }

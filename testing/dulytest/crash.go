@@ -23,25 +23,25 @@ import (
 // outlives the crash, so it should answer a repeated key as it did before.
 func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
 	t.Helper()
-	calm := &crashRun{TB: t, fatal: -1}
-	want := calm.play(scenario)
-	if len(calm.points) == 0 {
+	undisturbed := &crashRun{TB: t, crashAt: -1}
+	want := undisturbed.play(scenario)
+	if len(undisturbed.points) == 0 {
 		t.Fatal("the scenario writes nothing, so there is no point to crash at: add a When that stores events")
 	}
-	for i, point := range calm.points {
+	for i, point := range undisturbed.points {
 		if t.Failed() {
 			return
 		}
-		run := &crashRun{TB: t, fatal: i, name: fmt.Sprintf("crash %d of %d, %s", i+1, len(calm.points), point)}
+		run := &crashRun{TB: t, crashAt: i, name: fmt.Sprintf("crash %d of %d, %s", i+1, len(undisturbed.points), point)}
 		got := run.play(scenario)
 		if len(run.points) <= i || run.points[i] != point {
 			t.Fatalf("%sthe scenario took another course before that point: "+
-				"make all its state, fakes too, inside the function", run.preface())
+				"make all its state, fakes too, inside the function", run.failurePrefix())
 		}
 		if !slices.Equal(want, got) {
 			t.Fatalf("%sthe outcome differs (-undisturbed +after the crash):%s\n"+
 				"an effect was lost or repeated, or depends on memory; if a field is just generated anew, leave it out with Ignoring",
-				run.preface(), diff(want, got))
+				run.failurePrefix(), diff(want, got))
 		}
 	}
 }
@@ -50,10 +50,10 @@ func CheckCrashes(t testing.TB, scenario func(t testing.TB)) {
 type crashRun struct {
 	testing.TB
 	harnesses []*harness
-	// points are those passed so far, and fatal is the index of the one to die at.
-	points []string
-	fatal  int
-	name   string
+	// points are those passed so far, and crashAt is the index of the one to die at.
+	points  []string
+	crashAt int
+	name    string
 	// named says that a failure has named the point already.
 	named bool
 }
@@ -66,7 +66,7 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 		for _, r := range c.harnesses {
 			r.close()
 		}
-		if c.Failed() && c.disturbs() && !c.named {
+		if c.Failed() && c.injectsCrash() && !c.named {
 			c.Logf("that was at %s", c.name)
 		}
 	}()
@@ -78,7 +78,7 @@ func (c *crashRun) play(scenario func(testing.TB)) []string {
 	r.when()
 	_, err := r.drain(nil)
 	r.must(err)
-	r.must(r.keys.audit())
+	r.must(r.keys.checkRepeats())
 	r.last.from = 0
 	lines := append(r.ignored.lines(r.stored()), r.managedRows()...)
 	for call := range r.keys.calls {
@@ -94,14 +94,14 @@ func (c *crashRun) passPoint(side string, request dcb.AppendRequest) bool {
 		return false
 	}
 	c.points = append(c.points, side+" "+describeWrite(request))
-	return len(c.points)-1 == c.fatal
+	return len(c.points)-1 == c.crashAt
 }
 
-func (c *crashRun) disturbs() bool { return c != nil && c.fatal >= 0 }
+func (c *crashRun) injectsCrash() bool { return c != nil && c.crashAt >= 0 }
 
-// preface begins the message of a failure.
-func (c *crashRun) preface() string {
-	if !c.disturbs() {
+// failurePrefix begins the message of a failure.
+func (c *crashRun) failurePrefix() string {
+	if !c.injectsCrash() {
 		return ""
 	}
 	c.named = true

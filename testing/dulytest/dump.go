@@ -30,7 +30,7 @@ type reference struct {
 }
 
 func (d *dumper) walk(path string, value reflect.Value) {
-	value = unlocked(value)
+	value = addressableValue(value)
 	switch kind := value.Kind(); {
 	case value.Type() == reflect.TypeFor[time.Time]():
 		d.add(path, value.Interface().(time.Time).UTC().Format(time.RFC3339Nano))
@@ -104,8 +104,8 @@ func isSortedMap(goType reflect.Type) bool {
 	return goType.PkgPath() == reflect.TypeFor[readmodel.Map[int, int]]().PkgPath() && strings.HasPrefix(goType.Name(), "Map[")
 }
 
-// unlocked returns a value whose unexported fields can be read in turn.
-func unlocked(value reflect.Value) reflect.Value {
+// addressableValue returns a value whose unexported fields can be read in turn.
+func addressableValue(value reflect.Value) reflect.Value {
 	if value.CanAddr() {
 		return reflect.NewAt(value.Type(), value.Addr().UnsafePointer()).Elem()
 	}

@@ -24,23 +24,33 @@ func Epoch() time.Time { return time.Date(2024, time.January, 1, 0, 0, 0, 0, tim
 // A harness is the core of every kind of test: an app that is never started, whose
 // workers are stepped by hand. It knows workers only through package processor.
 type harness struct {
-	t      testing.TB
+	// These last as long as the test, through every restart.
+	t testing.TB
+	// config is what each process is built from.
 	config duly.Config
-	now    time.Time
-	store  *store
-	keys   keyLedger
-	crash  *crashRun
+	// store and keys have locks of their own, since handlers reach them too.
+	store *store
+	keys  keyLedger
+	// crash is nil outside a crash check.
+	crash *crashRun
 
+	// Only the test's goroutine changes the rest.
+
+	// now is the time on the app's clock.
+	now time.Time
 	// process is nil until a step needs the app.
 	*process
 	// last is what the last When did.
 	last whenResult
 	// unasserted is a command's error that no Then has looked at yet.
 	unasserted error
+	// flows counts the correlation ids that were given out.
+	flows int
 
-	ignored      ignoredFields
+	// ignored holds the fields that comparisons of events leave out.
+	ignored ignoredFields
+	// itemsMayStay allows an item to be still due after it was handled.
 	itemsMayStay bool
-	flows        int
 	// callOrder seeds the order of concurrent calls.
 	callOrder uint64
 }
@@ -170,7 +180,7 @@ func (r *harness) newFlow() string {
 func (r *harness) must(err error) {
 	r.t.Helper()
 	if err != nil {
-		r.t.Fatal(r.crash.preface() + err.Error() + r.last.notes())
+		r.t.Fatal(r.crash.failurePrefix() + err.Error() + r.last.notes())
 	}
 }
 
@@ -178,7 +188,7 @@ func (r *harness) must(err error) {
 // undisturbed run, so it holds trivially in one that crashes.
 func (r *harness) expect(holds bool, format string, args ...any) {
 	r.t.Helper()
-	if !holds && !r.crash.disturbs() {
+	if !holds && !r.crash.injectsCrash() {
 		r.must(fmt.Errorf(format, args...))
 	}
 }

@@ -48,17 +48,18 @@ type delivery struct {
 
 // A keyLedger finds an effect that is repeated under another key.
 type keyLedger struct {
+	// mu guards all the fields, since handlers may run on several goroutines.
 	mu sync.Mutex
 	// uses and deliveries are those of the running step.
 	uses       []keyUse
 	deliveries []delivery
 
-	// owed are the uses that a repeat has yet to match.
-	owed []keyUse
-	// known holds every key so far, and fresh the first new one of each effect
-	// since keys were owed.
-	known map[string]bool
-	fresh map[effect]string
+	// expected are the uses that a repeat has yet to match.
+	expected []keyUse
+	// known holds every key so far, and firstNewKey the first new one of each effect
+	// since repeats were first expected.
+	known       map[string]bool
+	firstNewKey map[effect]string
 	// calls holds every effect on another system.
 	calls map[effect]bool
 }
@@ -123,15 +124,15 @@ func (l *keyLedger) note(use keyUse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.uses = append(l.uses, use)
-	l.owed = slices.DeleteFunc(l.owed, func(owed keyUse) bool { return owed.key == use.key && owed.effect == use.effect })
+	l.expected = slices.DeleteFunc(l.expected, func(first keyUse) bool { return first.key == use.key && first.effect == use.effect })
 	if l.known == nil {
 		l.known, l.calls = map[string]bool{}, map[effect]bool{}
 	}
 	if use.outside {
 		l.calls[use.effect] = true
 	}
-	if _, has := l.fresh[use.effect]; len(l.owed) > 0 && !has && !l.known[use.id()] {
-		l.fresh[use.effect] = use.key
+	if _, has := l.firstNewKey[use.effect]; len(l.expected) > 0 && !has && !l.known[use.id()] {
+		l.firstNewKey[use.effect] = use.key
 	}
 	l.known[use.id()] = true
 }
@@ -148,7 +149,7 @@ func (u keyUse) id() string {
 func (l *keyLedger) noteRepeat(key string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owed = slices.DeleteFunc(l.owed, func(owed keyUse) bool { return !owed.outside && owed.key == key })
+	l.expected = slices.DeleteFunc(l.expected, func(expected keyUse) bool { return !expected.outside && expected.key == key })
 }
 
 // unsettled returns the uses of the running step that the log knows nothing of.
@@ -165,24 +166,24 @@ func (l *keyLedger) unsettled(s *store) []keyUse {
 	})
 }
 
-// owe expects that these effects, if they come again, come under the same keys.
-func (l *keyLedger) owe(uses []keyUse) {
+// expectRepeats notes that these effects, if they come again, must come under the same keys.
+func (l *keyLedger) expectRepeats(uses []keyUse) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.owed) == 0 {
-		l.fresh = map[effect]string{}
+	if len(l.expected) == 0 {
+		l.firstNewKey = map[effect]string{}
 	}
-	l.owed = append(l.owed, uses...)
+	l.expected = append(l.expected, uses...)
 }
 
-// audit closes the account that owe opened.
-func (l *keyLedger) audit() error {
+// checkRepeats fails if an expected effect came again under a new key, and then expects nothing more.
+func (l *keyLedger) checkRepeats() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	owed := l.owed
-	l.owed = nil
-	for _, first := range owed {
-		if second, changed := l.fresh[first.effect]; changed {
+	expected := l.expected
+	l.expected = nil
+	for _, first := range expected {
+		if second, changed := l.firstNewKey[first.effect]; changed {
 			return fmt.Errorf("%s used another key for %s the second time, so it can take effect twice:\n  first:  %s\n  second: %s\n"+
 				"derive the key from the item, with item.Key, and never from the time, a counter or a random source",
 				first.processor, first.what, first.key, second)

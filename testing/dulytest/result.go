@@ -20,29 +20,29 @@ func (r *harness) expectRejection(reason string) {
 	err := r.then().err
 	r.unasserted = nil
 	r.expect(errors.Is(err, dcb.ErrRejected) && strings.Contains(err.Error(), reason),
-		"want a rejection that holds %q, but the command %s", reason, r.fate())
+		"want a rejection that holds %q, but the command %s", reason, r.commandOutcome())
 }
 
 func (r *harness) expectError(target error) {
 	r.t.Helper()
 	err := r.then().err
 	r.unasserted = nil
-	r.expect(err != nil && errors.Is(err, target), "want the error %q, but the command %s", target, r.fate())
+	r.expect(err != nil && errors.Is(err, target), "want the error %q, but the command %s", target, r.commandOutcome())
 }
 
 func (r *harness) checkResult(check func(dcb.Result)) {
 	r.t.Helper()
 	r.then()
 	r.noticeError()
-	if r.crash.disturbs() {
+	if r.crash.injectsCrash() {
 		return
 	}
-	r.expect(r.last.err == nil, "there is no result, since the command %s", r.fate())
+	r.expect(r.last.err == nil, "there is no result, since the command %s", r.commandOutcome())
 	check(r.last.result)
 }
 
-// fate says what became of the last command.
-func (r *harness) fate() string {
+// commandOutcome says what became of the last command.
+func (r *harness) commandOutcome() string {
 	switch last := &r.last; {
 	case errors.Is(last.err, dcb.ErrRejected):
 		return fmt.Sprintf("was rejected with %q", last.err)

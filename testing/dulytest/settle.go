@@ -51,7 +51,7 @@ func (r *harness) drain(only func(*workerWait) bool) (busy bool, err error) {
 				again, busy = true, busy || outcome.Read > 0
 				work += 1 + outcome.Read
 				if work > limit {
-					return busy, r.endless(r.waits[i], from)
+					return busy, r.endlessWorkError(r.waits[i], from)
 				}
 			}
 		}
@@ -59,7 +59,7 @@ func (r *harness) drain(only func(*workerWait) bool) (busy bool, err error) {
 	return busy, nil
 }
 
-func (r *harness) endless(wait *workerWait, from dcb.Position) error {
+func (r *harness) endlessWorkError(wait *workerWait, from dcb.Position) error {
 	events := r.store.after(from)
 	if len(events) == 0 {
 		return fmt.Errorf("the work never ends: %s asks for step after step and stores nothing", wait.worker.Name)

@@ -135,7 +135,7 @@ func (b *backend) AroundCommit(ctx context.Context, model string, commit func() 
 			return false
 		}
 		b.crash.points = append(b.crash.points, fmt.Sprintf("%s %s commits its rows", side, model))
-		if len(b.crash.points)-1 == b.crash.fatal {
+		if len(b.crash.points)-1 == b.crash.crashAt {
 			b.kill()
 		}
 		return b.life.Err() != nil

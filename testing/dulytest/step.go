@@ -13,12 +13,14 @@ import (
 
 // A workerWait is a worker's wait between two steps, as its goroutine would keep it.
 type workerWait struct {
-	worker  *processor.Worker
+	worker *processor.Worker
+	// outcome is that of its last step, and until is when the delay it asked for ends.
 	outcome processor.Outcome
 	until   time.Time
 	// nothingBefore is the time up to which polls would find no work.
 	nothingBefore time.Time
-	woken         bool
+	// woken says that it is due at once, whatever until says.
+	woken bool
 	// seen is how far the log was searched for something that wakes it.
 	seen dcb.Position
 	// handled holds when each item was last handled, unless it has failed since.
@@ -97,7 +99,7 @@ func (r *harness) step(index int) (processor.Outcome, error) {
 
 // recover starts a new process after a crash.
 func (r *harness) recover() error {
-	r.keys.owe(r.keys.unsettled(r.store))
+	r.keys.expectRepeats(r.keys.unsettled(r.store))
 	return r.restart()
 }
 
@@ -131,12 +133,12 @@ func (r *harness) run(wait *workerWait, step func(*processor.Worker, context.Con
 func (r *harness) redeliver(name string) error {
 	wait := r.waits[r.indexOf(name)]
 	if wait.worker.Spec.Redeliver == nil || wait.handled == nil {
-		if r.crash.disturbs() {
+		if r.crash.injectsCrash() {
 			return nil // the last batch went with its process
 		}
 		return fmt.Errorf("%s has nothing to redeliver: let a batch take up an item first, with no restart since", name)
 	}
-	r.keys.owe(wait.lastBatch)
+	r.keys.expectRepeats(wait.lastBatch)
 	outcome := r.run(wait, (*processor.Worker).Redeliver)
 	if outcome.Stopped && outcome.Read == 0 {
 		return fmt.Errorf("%s is stopped, so nothing is redelivered: restart it first with WhenInstructed", name)
@@ -144,7 +146,7 @@ func (r *harness) redeliver(name string) error {
 	if r.died() {
 		return r.recover()
 	}
-	return r.keys.audit()
+	return r.keys.checkRepeats()
 }
 
 // execute runs a command from outside. A caller whose process died finds out

@@ -25,8 +25,9 @@ type store struct {
 	// test keeps the ids of different tests apart, for what outlives one of them.
 	test string
 
-	// A handler may write from a goroutine of its own.
-	mu      sync.Mutex
+	// mu guards the rest, since a handler may write from a goroutine of its own.
+	mu sync.Mutex
+	// records is a copy of the whole log.
 	records []dcb.Record
 	// countByLineage counts the stored events of each lineage.
 	countByLineage map[lineage]int

@@ -13,12 +13,14 @@ const maxNotes = 5
 
 // A whenResult is what one When did.
 type whenResult struct {
+	// begun is false before the first When.
 	begun bool
 	// from and to are the head before it, and at the next Given.
 	from, to dcb.Position
 	// injected are the positions of events that the test stored in its course.
 	injected map[dcb.Position]bool
-	tallies  map[string]*tally
+	// tallies count the work of each processor, by name.
+	tallies map[string]*tally
 	// failures and skips are in order, and of all processors.
 	failures []failure
 	skips    []ops.Skipped

@@ -32,17 +32,26 @@ type duty struct{ kind, id string }
 
 // books are a plain fold of the log.
 type books struct {
-	verdict   *verdict
-	types     map[string]int
-	owed      map[duty]bool
-	done      map[duty]string
-	accounts  map[string]*account
-	cards     map[string][]string
+	verdict *verdict
+	// types counts the events of each type.
+	types map[string]int
+	// owed holds what the log calls for, and done the type of the event that ended each.
+	owed map[duty]bool
+	done map[duty]string
+
+	// accounts and cards are by account id.
+	accounts map[string]*account
+	cards    map[string][]string
+	// abandoned are the transfers that were given up.
 	abandoned []string
 	// paid is the money that the log says has moved.
-	paid      map[topic]effect
+	paid map[topic]effect
+	// deposited is the sum of all deposits, in cents.
 	deposited int64
-	takings   fact
+	// dayTotal sums the shop's orders since a day was last closed.
+	dayTotal fact
+
+	// tokens holds the highest token of each lease, and takeovers counts how often one rose.
 	tokens    map[string]int
 	takeovers int
 }
@@ -155,8 +164,8 @@ func (b *books) shop(e dcb.Record, f fact) {
 		b.do(itemOnce, "payment or expiry", order, e)
 		b.doOnce(itemOnce, "word of payment", order, e)
 		b.paid[topic{Charges, order}] = effect{f.Reference, f.Cents}
-		b.takings.Orders++
-		b.takings.Cents += f.Cents
+		b.dayTotal.Orders++
+		b.dayTotal.Cents += f.Cents
 	case "PaymentFailed":
 		b.doOnce(itemOnce, "word of payment", order, e)
 	case "OrderExpired":
@@ -185,8 +194,8 @@ func (b *books) shop(e dcb.Record, f fact) {
 		}
 	case "BooksClosed":
 		b.doOnce(itemOnce, "closing", f.Day, e)
-		b.verdict.require(f.Orders == b.takings.Orders && f.Cents == b.takings.Cents, moneyConserved,
-			"%s closed with %d cents, but %d were taken", f.Day, f.Cents, b.takings.Cents)
-		b.takings = fact{}
+		b.verdict.require(f.Orders == b.dayTotal.Orders && f.Cents == b.dayTotal.Cents, moneyConserved,
+			"%s closed with %d cents, but %d were taken", f.Day, f.Cents, b.dayTotal.Cents)
+		b.dayTotal = fact{}
 	}
 }

@@ -22,11 +22,19 @@ const (
 
 // clients send commands, each again and again until its answer is definite.
 type clients struct {
-	run                            *run
-	serial, answered, resent, busy atomic.Int64
-	ending                         atomic.Bool
+	run *run
 
-	mu       sync.Mutex
+	// These are atomic, since each client has a goroutine of its own.
+
+	// serial numbers the commands. answered and resent count answers and repeated
+	// sends, and busy the clients that have not ended.
+	serial, answered, resent, busy atomic.Int64
+	// ending tells the clients to begin no more commands.
+	ending atomic.Bool
+
+	// mu guards the rest.
+	mu sync.Mutex
+	// receipts holds each command with its answer.
 	receipts []receipt
 	// newest is the highest position that was acknowledged.
 	newest int64
@@ -49,9 +57,9 @@ func startClients(r *run, seed uint64) *clients {
 		c.busy.Add(1)
 		background(r.t, func(ctx context.Context) {
 			defer c.busy.Add(-1)
-			dice := rand.New(rand.NewPCG(seed, i+1))
-			for !c.ending.Load() && rest(ctx, time.Duration(dice.IntN(20))*time.Millisecond) {
-				c.send(ctx, c.invent(dice), dice.IntN(len(r.hosts)))
+			random := rand.New(rand.NewPCG(seed, i+1))
+			for !c.ending.Load() && rest(ctx, time.Duration(random.IntN(20))*time.Millisecond) {
+				c.send(ctx, c.invent(random), random.IntN(len(r.hosts)))
 			}
 		})
 	}
@@ -66,27 +74,27 @@ func (c *clients) finish() error {
 	return nil
 }
 
-func (c *clients) invent(dice *rand.Rand) Request {
+func (c *clients) invent(random *rand.Rand) Request {
 	n := c.serial.Add(1)
 	r := Request{
 		Key: fmt.Sprint("k", n), Subject: fmt.Sprint("a", n/commandsPerAccount), Object: fmt.Sprint("x", n),
-		Cents: 1 + dice.Int64N(1000), AskHead: dice.IntN(4) == 0,
+		Cents: 1 + random.Int64N(1000), AskHead: random.IntN(4) == 0,
 	}
-	switch roll, age := dice.IntN(20), n%commandsPerAccount; {
+	switch roll, age := random.IntN(20), n%commandsPerAccount; {
 	case age < 4:
 		r.Kind = "open"
 	case age >= commandsPerAccount-2:
 		r.Kind = "freeze"
 	case roll < 5:
 		r.Kind = "deposit"
-	case roll < 8 || c.backlog() > maxBacklog && dice.IntN(8) > 0:
+	case roll < 8 || c.backlog() > maxBacklog && random.IntN(8) > 0:
 		r.Kind = "card"
 	case roll < 15:
 		r.Kind = "transfer"
 	case roll < 18:
 		r.Kind, r.Subject, r.Cents = "order", fmt.Sprint("o", n), n
 	case roll < 19:
-		r.Kind, r.Subject = "reserve", fmt.Sprint("o", n-dice.Int64N(5))
+		r.Kind, r.Subject = "reserve", fmt.Sprint("o", n-random.Int64N(5))
 	default:
 		r.Kind = "register"
 	}

@@ -18,8 +18,8 @@ type fault struct {
 }
 
 func (r *run) kinds() []fault {
-	gateway := func(a ailment) func(*run, *host, float64) func() {
-		return func(r *run, _ *host, _ float64) func() { return r.world.suffer(a) }
+	gateway := func(a outageKind) func(*run, *host, float64) func() {
+		return func(r *run, _ *host, _ float64) func() { return r.world.beginOutage(a) }
 	}
 	kinds := []fault{
 		{"kill", kill}, {"kill-all", killAll}, {"terminate", terminate}, {"pause", pause}, {"disk-full", fillDisk},
@@ -33,20 +33,20 @@ func (r *run) kinds() []fault {
 	return kinds
 }
 
-// torment strikes in rounds of a few faults that overlap. It deals them
+// injectFaults strikes in rounds of a few faults that overlap. It deals them
 // from a shuffled deck, so that all kinds come equally often.
-func (r *run) torment(count int) {
+func (r *run) injectFaults(count int) {
 	var deck []fault
 	kinds := r.kinds()
 	for len(deck) == 0 || len(deck) < count {
-		r.dice.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+		r.random.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 		deck = append(deck, kinds...)
 	}
 	for len(deck) > 0 && len(r.verdict.violations()) == 0 {
 		var heals []func()
-		for range min(1+r.dice.IntN(len(r.kinds())/3), len(deck)) {
+		for range min(1+r.random.IntN(len(r.kinds())/3), len(deck)) {
 			time.Sleep(r.upTo(80 * time.Millisecond))
-			h, size := r.victim(), r.dice.Float64()
+			h, size := r.victim(), r.random.Float64()
 			if h == nil {
 				break
 			}
@@ -56,7 +56,7 @@ func (r *run) torment(count int) {
 			r.faults[f.name]++
 		}
 		length := 50*time.Millisecond + r.upTo(400*time.Millisecond)
-		if r.network != nil && r.dice.IntN(5) == 0 {
+		if r.network != nil && r.random.IntN(5) == 0 {
 			length += 1800 * time.Millisecond // outlasts a lease
 		}
 		time.Sleep(length)
@@ -64,22 +64,22 @@ func (r *run) torment(count int) {
 			heal()
 		}
 		r.journal.Print("HEALED")
-		if r.bereft != nil {
-			r.awaitVoter(r.bereft)
-			r.bereft = nil
+		if r.lostFiles != nil {
+			r.awaitVoter(r.lostFiles)
+			r.lostFiles = nil
 		}
 		r.awaitProgress()
 	}
 }
 
 func (r *run) upTo(d time.Duration) time.Duration {
-	return time.Duration(r.dice.Float64() * float64(d))
+	return time.Duration(r.random.Float64() * float64(d))
 }
 
 // victim prefers the raft leader and the host that is calling the outside world.
 func (r *run) victim() *host {
-	wanted, _ := []*atomic.Value{&r.leader, &r.world.lastCaller, {}}[r.dice.IntN(3)].Load().(string)
-	roll := r.dice.IntN(6)
+	wanted, _ := []*atomic.Value{&r.leader, &r.world.lastCaller, {}}[r.random.IntN(3)].Load().(string)
+	roll := r.random.IntN(6)
 	running := slices.DeleteFunc(slices.Clone(r.hosts), func(h *host) bool { return !h.running() })
 	if i := slices.IndexFunc(running, func(h *host) bool { return h.name == wanted }); i >= 0 {
 		return running[i]
@@ -97,7 +97,7 @@ func kill(_ *run, h *host, _ float64) func() {
 
 func killAll(r *run, _ *host, _ float64) func() {
 	for _, h := range r.hosts {
-		h.doomed.Store(true)
+		h.mustExit.Store(true)
 		h.signal(syscall.SIGKILL)
 	}
 	return func() {
@@ -109,13 +109,13 @@ func killAll(r *run, _ *host, _ float64) func() {
 
 // terminate asks for a shutdown, and kills a host that is not done by the end of the round.
 func terminate(_ *run, h *host, _ float64) func() {
-	h.doomed.Store(true)
+	h.mustExit.Store(true)
 	h.signal(syscall.SIGTERM)
 	return h.revive
 }
 
 func (h *host) revive() {
-	if h.doomed.Load() {
+	if h.mustExit.Load() {
 		h.kill()
 		h.start()
 	}

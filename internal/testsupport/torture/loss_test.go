@@ -23,14 +23,14 @@ func loseFolder(r *run, h *host, _ float64) func() { return r.lose(h, ".") }
 // lose deletes a node's files. A cluster of three survives that on one node at
 // a time, so a second loss in a round strikes the same one.
 func (r *run) lose(h *host, names ...string) (heal func()) {
-	r.bereft = cmp.Or(r.bereft, h)
-	r.bereft.kill()
+	r.lostFiles = cmp.Or(r.lostFiles, h)
+	r.lostFiles.kill()
 	for _, name := range names {
-		if err := os.RemoveAll(filepath.Join(r.bereft.db, name)); err != nil {
+		if err := os.RemoveAll(filepath.Join(r.lostFiles.db, name)); err != nil {
 			r.t.Fatal(err)
 		}
 	}
-	return r.bereft.revive
+	return r.lostFiles.revive
 }
 
 // awaitVoter waits until a node has caught up, and the cluster has all its voters.

@@ -31,10 +31,10 @@ type host struct {
 }
 
 type process struct {
-	cmd    *exec.Cmd
-	input  io.Writer
-	doomed atomic.Bool
-	exited chan struct{}
+	cmd      *exec.Cmd
+	input    io.Writer
+	mustExit atomic.Bool
+	exited   chan struct{}
 }
 
 // reservePort binds a port without listening. A host can then listen on it, and
@@ -71,7 +71,7 @@ func (h *host) start() {
 		}
 		err := p.cmd.Wait()
 		// Go exits with 2 on a panic.
-		h.run.verdict.require(p.doomed.Load() && p.cmd.ProcessState.ExitCode() < 2, noCrash, "%s ended by itself: %v", h.name, err)
+		h.run.verdict.require(p.mustExit.Load() && p.cmd.ProcessState.ExitCode() < 2, noCrash, "%s ended by itself: %v", h.name, err)
 	}()
 }
 
@@ -81,12 +81,12 @@ func (h *host) tell() { _ = json.NewEncoder(h.input).Encode(h.conditions) }
 func (h *host) signal(s syscall.Signal) { _ = h.cmd.Process.Signal(s) }
 
 func (h *host) kill() {
-	h.doomed.Store(true)
+	h.mustExit.Store(true)
 	h.signal(syscall.SIGKILL)
 	<-h.exited
 }
 
-func (h *host) running() bool { return !h.doomed.Load() && !h.paused }
+func (h *host) running() bool { return !h.mustExit.Load() && !h.paused }
 
 // describe puts the statuses of a host in the journal.
 func (h *host) describe() {

@@ -27,26 +27,35 @@ const patience = 90 * time.Second
 
 // A run is one deployment with its clients, its operator and its outside world.
 type run struct {
-	t       *testing.T
-	dice    *rand.Rand
+	// These are set when the run starts.
+	t *testing.T
+	// journal writes run.log.
 	journal *log.Logger
 	began   time.Time
 	hosts   []*host
 	network *network // nil on one file
 	world   *world
 	clients *clients
+	// verdict gathers the guarantees that were broken.
 	verdict *verdict
-
-	// today is the clock offset of a host whose clock is right.
-	today  time.Duration
-	faults map[string]int
-	leader atomic.Value
-	// bereft is the node that has lost files in this round.
-	bereft *host
-
-	// seen is the log as it was read during the run, from any host.
-	seen         []dcb.Record
+	// stopOperator ends the operator's goroutine.
 	stopOperator func()
+
+	// Only the test's goroutine, which injects the faults, uses these.
+
+	// random picks the faults, their victims and their lengths.
+	random *rand.Rand
+	// today is the clock offset of a host whose clock is right.
+	today time.Duration
+	// faults counts the faults so far, by kind.
+	faults map[string]int
+	// lostFiles is the node that has lost files in this round.
+	lostFiles *host
+
+	// leader is the name of the raft leader, as last reported. It is atomic.
+	leader atomic.Value
+	// seen is the log as it was read during the run, from any host.
+	seen []dcb.Record
 }
 
 func startRun(t *testing.T, dir string, clustered bool, seed uint64, plant string) *run {
@@ -56,7 +65,7 @@ func startRun(t *testing.T, dir string, clustered bool, seed uint64, plant strin
 	}
 	t.Cleanup(func() { file.Close() })
 	r := &run{
-		t: t, dice: rand.New(rand.NewPCG(seed, 0)), journal: log.New(file, "", log.Ltime|log.Lmicroseconds), began: time.Now(),
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), journal: log.New(file, "", log.Ltime|log.Lmicroseconds), began: time.Now(),
 		world: newWorld(t), verdict: &verdict{}, faults: map[string]int{},
 	}
 	if clustered {

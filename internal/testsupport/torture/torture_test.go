@@ -66,7 +66,7 @@ func TestTorture(t *testing.T) {
 					dir, topology, seed, *faultsFlag, *plantFlag)
 			})
 			r := startRun(t, dir, topology == "cluster", seed, *plantFlag)
-			r.torment(*faultsFlag)
+			r.injectFaults(*faultsFlag)
 			for _, violation := range r.finish() {
 				t.Error(violation)
 			}

@@ -14,24 +14,32 @@ import (
 	"time"
 )
 
-type ailment int
+type outageKind int
 
 const (
-	fails ailment = iota
+	fails outageKind = iota
 	hangs
 	losesReplies
-	ailments
+	outageKinds
 )
 
 // A world is all the outside systems. Each acts once for a key, and keeps books.
 type world struct {
-	url            string
-	ailing         [ailments]atomic.Int32
+	// url is set before any call, and never changes.
+	url string
+
+	// These are atomic, since each call has a goroutine of its own.
+
+	// outages counts the faults of each kind that are in force.
+	outages [outageKinds]atomic.Int32
+	// calls counts all calls, and repeats those whose key had taken effect before.
 	calls, repeats atomic.Int64
-	lastCaller     atomic.Value
+	// lastCaller is the name of the host that called last.
+	lastCaller atomic.Value
 	// loseNextPayment loses the reply to one paid transfer.
 	loseNextPayment atomic.Bool
 
+	// mu guards files, and what they hold.
 	mu    sync.Mutex
 	files map[topic]*file
 }
@@ -85,11 +93,11 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) has(a ailment) bool { return w.ailing[a].Load() > 0 }
+func (w *world) has(a outageKind) bool { return w.outages[a].Load() > 0 }
 
-func (w *world) suffer(a ailment) (heal func()) {
-	w.ailing[a].Add(1)
-	return func() { w.ailing[a].Add(-1) }
+func (w *world) beginOutage(a outageKind) (heal func()) {
+	w.outages[a].Add(1)
+	return func() { w.outages[a].Add(-1) }
 }
 
 func (w *world) receive(call Call) {
@@ -111,10 +119,10 @@ func (w *world) act(call Call) Answer {
 	f.calls++
 	// A passing decline ends before the bank's three attempts do, so that a late
 	// call cannot pay a transfer that was rightly given up.
-	switch fate := crc32.ChecksumIEEE([]byte(call.Subject)) % 12; {
-	case fate == 0 && call.System != Mail:
+	switch bucket := crc32.ChecksumIEEE([]byte(call.Subject)) % 12; {
+	case bucket == 0 && call.System != Mail:
 		return Answer{Refused: true}
-	case call.System == Transfers && (fate == 1 || fate == 2 && f.calls <= 2):
+	case call.System == Transfers && (bucket == 1 || bucket == 2 && f.calls <= 2):
 		return Answer{Declined: true}
 	}
 	if _, done := f.effects[call.Key]; done {

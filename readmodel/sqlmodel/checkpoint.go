@@ -13,18 +13,19 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
-// lockPatience turns a wait for a hung writer into a failure that a status shows.
-const lockPatience = 30 * time.Second
+// lockTimeout turns a wait for a hung writer into a failure that a status shows.
+const lockTimeout = 30 * time.Second
 
-// errMoved says that another writer changed the mark since it was read.
-var errMoved = errors.New("another writer has moved the model")
+// errCheckpointMoved says that another writer changed the checkpoint since it was read.
+var errCheckpointMoved = errors.New("another writer has moved the model")
 
-// A mark is a model's row in duly_read_models. It is all that a writer knows, so
+// A checkpoint is a model's row in duly_read_models. It is all that a writer knows, so
 // nothing that it remembers can disagree with the rows.
-type mark struct {
+type checkpoint struct {
 	// Generation is new at each rebuild, and empty before the first build.
 	Generation string `db:"generation"`
-	Version    int    `db:"version"`
+	// Version is the Config.Version that the rows were built with.
+	Version int `db:"version"`
 	// Query is that of the build which wrote last.
 	Query string `db:"query"`
 	// Position and Event are those of the last event that was applied or skipped.
@@ -41,7 +42,7 @@ type mark struct {
 // The statements are those that SQLite and PostgreSQL both take. SQLite numbers
 // a $ parameter by its first appearance, so they appear in order.
 const (
-	createMarks = `CREATE TABLE IF NOT EXISTS duly_read_models (
+	createCheckpoints = `CREATE TABLE IF NOT EXISTS duly_read_models (
 		name          TEXT PRIMARY KEY,
 		generation    TEXT   NOT NULL DEFAULT '',
 		version       BIGINT NOT NULL DEFAULT 0,
@@ -51,54 +52,54 @@ const (
 		rebuilding_to BIGINT NOT NULL DEFAULT 0,
 		instruction   BIGINT NOT NULL DEFAULT 0,
 		lease         TEXT   NOT NULL DEFAULT '')`
-	insertMark = `INSERT INTO duly_read_models (name) VALUES ($1) ON CONFLICT (name) DO NOTHING`
-	selectMark = `SELECT generation, version, query, last_position, last_event, rebuilding_to, instruction, lease
+	insertCheckpoint = `INSERT INTO duly_read_models (name) VALUES ($1) ON CONFLICT (name) DO NOTHING`
+	selectCheckpoint = `SELECT generation, version, query, last_position, last_event, rebuilding_to, instruction, lease
 		FROM duly_read_models WHERE name = $1`
-	updateMark = `UPDATE duly_read_models
+	updateCheckpoint = `UPDATE duly_read_models
 		SET generation = $1, version = $2, query = $3, last_position = $4, last_event = $5, rebuilding_to = $6, instruction = $7, lease = $8
 		WHERE name = $9 AND generation = $10 AND last_position = $11 AND lease = $12`
 )
 
-// A markTable reads and writes the mark of one model.
-type markTable struct {
+// A checkpointTable reads and writes the checkpoint of one model.
+type checkpointTable struct {
 	db   *sqlx.DB
 	name string
 	// exists is set while the last read found the row.
 	exists atomic.Bool
 }
 
-func (t *markTable) read(ctx context.Context, from sqlx.QueryerContext) (m mark, err error) {
-	err = sqlx.GetContext(ctx, from, &m, selectMark, t.name)
+func (t *checkpointTable) read(ctx context.Context, from sqlx.QueryerContext) (stored checkpoint, err error) {
+	err = sqlx.GetContext(ctx, from, &stored, selectCheckpoint, t.name)
 	t.exists.Store(err == nil)
 	if err != nil {
-		return m, fmt.Errorf("read its position from duly_read_models: %w", err)
+		return stored, fmt.Errorf("read its position from duly_read_models: %w", err)
 	}
-	return m, nil
+	return stored, nil
 }
 
 // load is read, but makes the table and the row if they are missing.
-func (t *markTable) load(ctx context.Context) (mark, error) {
-	m, err := t.read(ctx, t.db)
+func (t *checkpointTable) load(ctx context.Context) (checkpoint, error) {
+	stored, err := t.read(ctx, t.db)
 	if err == nil {
-		return m, nil
+		return stored, nil
 	}
 	var createErr error
 	if !errors.Is(err, sql.ErrNoRows) {
 		// Of two that create it at once, PostgreSQL fails one, which can go on.
-		_, createErr = t.db.ExecContext(ctx, createMarks)
+		_, createErr = t.db.ExecContext(ctx, createCheckpoints)
 	}
-	if _, err := t.db.ExecContext(ctx, insertMark, t.name); err != nil {
-		return m, fmt.Errorf("create its row in duly_read_models: %w", errors.Join(createErr, err))
+	if _, err := t.db.ExecContext(ctx, insertCheckpoint, t.name); err != nil {
+		return stored, fmt.Errorf("create its row in duly_read_models: %w", errors.Join(createErr, err))
 	}
 	return t.read(ctx, t.db)
 }
 
-// move replaces the mark, or returns errMoved. It is the first statement of every
+// move replaces the checkpoint, or returns errCheckpointMoved. It is the first statement of every
 // write, which makes writers queue on the row.
-func (t *markTable) move(ctx context.Context, tx *sqlx.Tx, from, to mark) error {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+func (t *checkpointTable) move(ctx context.Context, tx *sqlx.Tx, from, to checkpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	result, err := tx.ExecContext(ctx, updateMark,
+	result, err := tx.ExecContext(ctx, updateCheckpoint,
 		to.Generation, to.Version, to.Query, to.Position, to.Event, to.RebuildingTo, to.Instruction, to.Lease,
 		t.name, from.Generation, from.Position, from.Lease)
 	if err != nil {
@@ -106,7 +107,7 @@ func (t *markTable) move(ctx context.Context, tx *sqlx.Tx, from, to mark) error 
 	}
 	count, err := result.RowsAffected()
 	if err == nil && count == 0 {
-		return errMoved
+		return errCheckpointMoved
 	}
 	return err
 }
