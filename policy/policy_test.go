@@ -97,9 +97,15 @@ func TestAnEventThatComesAgainTakesNoEffect(t *testing.T) {
 		Must(t, Start(t, store, duly.Config{}, p).Stop(t.Context()))
 		_, err := store.Append(t.Context(), dcb.AppendRequest{Bookmark: &dcb.BookmarkMove{Name: "Finish", From: 4, To: 0}})
 		Must(t, err)
-		Start(t, store, duly.Config{}, p)
+		app := Start(t, store, duly.Config{}, p)
+		Equal(t, "events that came again", app.Status("Finish").ItemsHandled, 4)
 		Same(t, "done", Payloads[Done](t, store), "a", "b", "c", "d")
 		Equal(t, "bookmark", bookmark(t, store), 4)
+
+		// The keys would hide a bookmark that is ignored, so count what comes.
+		Must(t, app.Stop(t.Context()))
+		app = Start(t, store, duly.Config{}, p)
+		Equal(t, "events that came again from behind the bookmark", app.Status("Finish").ItemsHandled, 0)
 	})
 }
 
@@ -107,13 +113,32 @@ func TestLostAcknowledgementsRepeatAndLoseNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, random := NewStore(t), rand.New(rand.NewPCG(3, 4))
 		Put(t, store, Many("j", 100)...)
+		var lost, storedUnacknowledged atomic.Int64
+		var sent List[dcb.AppendRequest]
 		backend := &Faulty{Backend: store}
 		backend.OnAppend = func(ctx context.Context, requests []dcb.AppendRequest, next AppendFunc) ([]dcb.Result, error) {
+			// The key and the bookmark each hide the other's failure from the log, so
+			// both are checked by themselves. Job n is at position n+1.
+			at, done := bookmark(t, store), len(Stored[Done](t, store))
+			if at != dcb.Position(done) {
+				t.Errorf("the bookmark is at %d with %d jobs done", at, done)
+			}
+			for _, request := range requests {
+				if len(request.Events) == 0 {
+					continue
+				}
+				sent.Add(request)
+				if request.Bookmark == nil || request.Bookmark.To <= at {
+					t.Errorf("a reaction does not move the bookmark on from %d: %+v", at, request.Bookmark)
+				}
+			}
 			switch random.IntN(3) {
 			case 0:
-				_, _ = next(ctx, requests...)
+				results, _ := next(ctx, requests...)
+				storedUnacknowledged.Add(int64(len(results)))
 				fallthrough
 			case 1:
+				lost.Add(1)
 				return nil, dcb.ErrOutcomeUnknown
 			}
 			return next(ctx, requests...)
@@ -125,7 +150,16 @@ func TestLostAcknowledgementsRepeatAndLoseNothing(t *testing.T) {
 		for i, job := range done {
 			Equal(t, "job", string(job), fmt.Sprint("j", i))
 		}
-		for _, failed := range Lifecycle[ops.Failed](app, "Finish") {
+		Equal(t, "some writes were stored without an acknowledgement", storedUnacknowledged.Load() > 0, true)
+		Equal(t, "some reactions were sent again", len(sent.All()) > 100, true)
+		for _, request := range sent.All() {
+			cause := dcb.CausedBy.ID(request.Events[0])
+			Equal(t, "key of a reaction, at every try", request.Key, "policy:Finish@"+string(cause))
+		}
+		failures := Lifecycle[ops.Failed](app, "Finish")
+		Equal(t, "failures reported", int64(len(failures)), lost.Load())
+		for _, failed := range failures {
+			Equal(t, "the failure is the store's", errors.Is(failed.Err, dcb.ErrOutcomeUnknown), true)
 			Equal(t, "event blamed for the store's fault", failed.FailedAt, "")
 		}
 	})
