@@ -32,8 +32,8 @@ func (c *caller[V, A]) act(ctx context.Context, t *task[V]) error {
 	if e.Answer != nil {
 		return c.redeliver(ctx, t)
 	}
-	got, kept := c.unsaved.take(e.ref)
-	if !kept || got.revision != e.Revision {
+	got, kept := c.unsaved.take(e.revision())
+	if !kept {
 		var err error
 		if got, err = c.call(ctx, t); err != nil {
 			return err
@@ -46,7 +46,7 @@ func (c *caller[V, A]) act(ctx context.Context, t *task[V]) error {
 		err = c.deliver(ctx, t, *e.progress, got.answer)
 	}
 	if e.Revision == got.revision && !errors.Is(err, errOvertaken) {
-		c.unsaved.put(e.ref, got)
+		c.unsaved.put(e.revision(), got)
 	}
 	return err
 }
@@ -69,6 +69,10 @@ func (c *caller[V, A]) call(ctx context.Context, t *task[V]) (reply[A], error) {
 	}
 	got := reply[A]{revision: t.entry.Revision}
 	got.err = t.call.Begin(ctx)
+	// The commit and the rate may have taken a while.
+	if got.err == nil && t.call.Interrupted() && t.list.cancelReason(ctx, t.entry.ref) != "" {
+		got.err = errNotBegun
+	}
 	if got.err == nil {
 		got.err = t.within(ctx, func(ctx context.Context) (err error) {
 			got.answer, err = c.Translate(ctx, t.item(attempt.Attempts))

@@ -53,6 +53,9 @@ func toldToWait(err error) bool {
 // errOvertaken ends a task whose item has moved on without it.
 var errOvertaken = errors.New("the item has moved on")
 
+// errNotBegun stands for the call of an item that was cancelled just before it.
+var errNotBegun = errors.New("it was not begun")
+
 // An outage is a fault of the store or the instance, and not of an item.
 type outage struct{ error }
 

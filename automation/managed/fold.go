@@ -180,8 +180,8 @@ func (f *listFold[V]) advance(b *listState[V], o outcome, position dcb.Position)
 	}
 	e := *old
 	e.progress, e.status = new(o.progress), o.status()
-	// The answer of a running call wins over a cancel, and so does its command.
-	if o.Answer != nil || o.kind == itemAttempted && o.Calls == 0 {
+	// The answer of a running call wins over a cancel.
+	if o.Answer != nil {
 		b.cancelling.Delete(o.Ref)
 	}
 	switch {

@@ -72,18 +72,29 @@ func (r *runner[V]) acceptCancel(ctx context.Context, order ops.Instruction) err
 		return dcb.Reject("item %.80q of %q is %s: only an open one can be cancelled", order.Item, l.name, e.shownStatus())
 	case e.Answer != nil:
 		return dcb.Reject("%s has answered for item %.80q of %q, so it is too late to cancel", r.plan.system, order.Item, l.name)
-	case r.plan.callsOutside() && e.status == Processing:
-		return nil
-	case !r.plan.callsOutside():
-		// No event marks a call of Process.
-		if status, err := l.runtime.Status(ctx, l.name); err != nil || status.CallsInFlight > 0 {
-			return err
-		}
+	}
+	if running, err := r.mayBeInCall(ctx, e); err != nil || running {
+		return err
 	}
 	// If an attempt has just begun, its outcome has taken this one's key.
 	o := l.cancellation(e, cancelledBy(order))
 	_, err = l.runtime.Execute(ctx, command.Compound{System: recording(o)}, l.callFor(e, o))
 	return err
+}
+
+// mayBeInCall errs on the side of the call, since another instance's report may be late.
+func (r *runner[V]) mayBeInCall(ctx context.Context, e *entry[V]) (bool, error) {
+	if r.plan.callsOutside() && e.status != Processing {
+		return false, nil // an event marks each call of Translate, though none of Process
+	}
+	status, err := r.list.runtime.Status(ctx, r.list.name)
+	switch {
+	case err != nil || status.Holder == "":
+		return false, err
+	case status.Leader:
+		return status.CallsInFlight > 0 || r.plan.unsaved.has(e.revision()), nil
+	}
+	return true, nil
 }
 
 func cancelledBy(order ops.Instruction) string {

@@ -29,7 +29,7 @@ func defineRunner[V any](r *processor.Registry, l *projectedList[V], p plan[V]) 
 		Name: l.name, Kind: ops.ManagedList, Query: l.projection.Worker.Query, Settings: p.settings(),
 		Actions: []ops.Action{ops.Sweep, ops.Retry, ops.RetryAll, ops.Cancel, ops.Skip, ops.Rebuild},
 		Deploy:  func(ctx context.Context) error { return l.deploy(ctx, p.backfill) },
-		Items:   l.items, Accept: run.accept, Inspect: l.inspect,
+		Items:   l.items, Accept: run.accept, Inspect: l.inspect, WhileStopped: run.closeWhileStopped,
 	}
 	config := itemloop.Config[string, *entry[V]]{
 		List: itemloop.OverQueue(l.queueAt), Order: itemloop.Order{TimedFirst: true, Strict: true}, Pure: true, Independent: true,
@@ -54,7 +54,10 @@ func (r *runner[V]) closeDecided(ctx context.Context, input *processor.StepInput
 		}
 		return &outcome
 	}
-	r.plan.unsaved.keep(func(ref string) bool { return b.open(ref) != nil })
+	r.plan.unsaved.keep(func(of revision) bool {
+		e := b.open(of.ref)
+		return e != nil && e.revision() == of
+	})
 	var chain command.Chain
 	for e, o := range r.closings(&b) {
 		call := r.list.callFor(e, o)
@@ -80,11 +83,29 @@ func (r *runner[V]) closeDecided(ctx context.Context, input *processor.StepInput
 	return nil
 }
 
+// closeWhileStopped lets a cancel take hold at once, since the build that restarts
+// the list may be one that knows no such instruction.
+func (r *runner[V]) closeWhileStopped(ctx context.Context, input processor.StepInput) error {
+	for {
+		b, _, err := r.list.projection.At(ctx, input.Head)
+		if err != nil || b.cancelling.Len() == 0 {
+			return ctx.Err() // a list that is stalled says so by itself
+		}
+		head := input.Head
+		if fault := r.closeDecided(ctx, &input); fault != nil {
+			return fault.Err
+		}
+		if input.Head == head {
+			return nil
+		}
+	}
+}
+
 func (r *runner[V]) closings(b *listState[V]) func(yield func(*entry[V], outcome) bool) {
 	return func(yield func(*entry[V], outcome) bool) {
 		for ref, reason := range b.cancelling.All() {
 			// A call that is running, or whose answer is not stored yet, has the last word.
-			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(ref) && !yield(e, r.list.cancellation(e, reason)) {
+			if e := b.open(ref); !r.loop.Holds(ref) && !r.plan.unsaved.has(e.revision()) && !yield(e, r.list.cancellation(e, reason)) {
 				return
 			}
 		}
@@ -109,7 +130,7 @@ func (r *runner[V]) handle(ctx context.Context, call *itemloop.Call, item loopIt
 	t := &task[V]{runner: r, call: call, entry: *e}
 	var err error
 	switch {
-	case cancelling != "" && !r.plan.unsaved.has(item.ID):
+	case cancelling != "" && !r.plan.unsaved.has(e.revision()):
 		err = t.cancel(ctx, *e.progress, cancelling)
 	case t.exhausted():
 		err = t.abandon(ctx)

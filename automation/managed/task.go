@@ -94,8 +94,12 @@ func (t *task[V]) stillOpen(ctx context.Context) error {
 // It returns the cause, for the status and the listeners.
 func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error {
 	if reason := t.list.cancelReason(ctx, t.entry.ref); reason != "" && attempt.Answer == nil {
-		attempt.Calls = 0
-		return t.cancel(ctx, attempt, reason+"; its last call ended with: "+clip(cause))
+		if errors.Is(cause, errNotBegun) {
+			attempt.Calls--
+		} else {
+			attempt.Calls, reason = 0, reason+"; its last call ended with: "+clip(cause)
+		}
+		return t.cancel(ctx, attempt, reason)
 	}
 	if later, ok := errors.AsType[notBefore](cause); ok && !isPermanent(cause) {
 		if now := t.now(); !later.time.After(now) {

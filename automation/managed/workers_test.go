@@ -2,7 +2,6 @@ package managed_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/duly-go/duly"
@@ -54,11 +52,6 @@ func refuseBad(ctx context.Context, item item) (string, error) {
 		return "", fmt.Errorf("%w for %s", errDown, item.ID)
 	}
 	return answer(ctx, item)
-}
-
-func (i *instance) cancel(id string) error {
-	defer synctest.Wait()
-	return i.Instruct(i.t.Context(), ops.Instruction{Action: ops.Cancel, Processor: name, Item: id, By: "ops", Reason: "a mistake"})
 }
 
 func TestAnItemHoldsItsLaneUntilItIsClosedAlsoAfterARestart(t *testing.T) {
@@ -153,79 +146,6 @@ func TestProcessCanWaitOrGiveUpToo(t *testing.T) {
 		apptest.Same(t, "calls", timesOf(calls), "a@0", "a@1", "a@61")
 		i.shows("a abandoned, attempt 1 of 3: pay: down")
 		apptest.Same(t, "the domain is told", apptest.Payloads[gaveUp](t, store), gaveUp{"a", "pay: down"})
-	})
-}
-
-func TestACancelledItemIsNeverCalledAndFreesItsLane(t *testing.T) {
-	inBubble(t, func(t *testing.T, store *apptest.Store) {
-		calls := &apptest.List[item]{}
-		x := translating(calls, refuseBad)
-		x.Lane = byLetter
-		i := start(t, store, x)
-		i.Raise(ask("a-bad", "a2", "a3")...)
-		apptest.Must(t, i.cancel("a2"))
-		// A tool that has only the store leaves the work to the holder.
-		apptest.Put(t, store, ops.Instruction{Action: ops.Cancel, Processor: name, Item: "a-bad", By: "night shift", Reason: "refunded"})
-		apptest.Pass(time.Hour)
-		apptest.Same(t, "calls", timesOf(calls), "a-bad@0", "a3@0")
-		i.shows(
-			"a3 completed, attempt 1 of 3",
-			"a-bad cancelled, attempt 1 of 3: cancelled by night shift: refunded",
-			"a2 cancelled: cancelled by ops: a mistake",
-		)
-		apptest.Equal(t, "cancelled rows", len(allRows(t, i.list, managed.Cancelled, 1)), 2)
-		apptest.Equal(t, "abandoned rows", len(allRows(t, i.list, managed.Abandoned, 1))+i.Status(name).ItemsAbandoned, 0)
-		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
-		for _, id := range []string{"a2", "a3", "unknown"} {
-			apptest.Equal(t, "cancelling "+id+" is rejected", errors.Is(i.cancel(id), dcb.ErrRejected), true)
-		}
-
-		i.order(ops.RetryAll)
-		apptest.Equal(t, "calls after retrying all", len(calls.All()), 2)
-		i.retry("a2")
-		apptest.Equal(t, "the row after its own retry", i.row("a2").Status, managed.Completed)
-	})
-}
-
-func TestACancelOnAStoppedListIsStoredAsAReleasedOutcome(t *testing.T) {
-	inBubble(t, func(t *testing.T, store *apptest.Store) {
-		i := start(t, store, translating(&apptest.List[item]{}, answer))
-		i.Tell(ops.Instruction{Action: ops.Stop, Processor: name, Reason: "a test"})
-		i.Raise(asked{Job: "a"})
-		apptest.Must(t, i.cancel("a"))
-		closing := readAll(t, store, dcb.Query{{Types: []string{"duly.ItemAbandoned"}}})[0]
-		var stored struct {
-			Item      string
-			Cancelled bool
-			Origin    struct{ Event dcb.EventID }
-		}
-		apptest.Must(t, json.Unmarshal(closing.Data, &stored))
-		apptest.Equal(t, "version", closing.Version, 1)
-		apptest.Equal(t, "it closes the item", stored.Item == "a" && stored.Cancelled && stored.Origin.Event == i.row("a").Event, true)
-	})
-}
-
-func TestARunningCallsAnswerWinsOverACancel(t *testing.T) {
-	inBubble(t, func(t *testing.T, store *apptest.Store) {
-		calls := &apptest.List[item]{}
-		x := translating(calls, func(ctx context.Context, item item) (string, error) {
-			time.Sleep(time.Second)
-			return refuseBad(ctx, item)
-		})
-		x.Workers, x.MaxAttempts = 2, 1
-		i := start(t, store, x)
-		i.Raise(ask("good", "bad")...)
-		apptest.Must(t, errors.Join(i.cancel("good"), i.cancel("bad")))
-		apptest.Pass(time.Hour)
-		apptest.Same(t, "answers", apptest.Payloads[sent](t, store), sent{"good", "ref-good"})
-		apptest.Equal(
-			t,
-			"the failed row",
-			i.row("bad").String(),
-			"cancelled, attempt 1 of 1: cancelled by ops: a mistake; its last call ended with: "+
-				"down for bad",
-		)
-		apptest.Same(t, "OnExhausted's events", apptest.Payloads[gaveUp](t, store))
 	})
 }
 

@@ -118,9 +118,12 @@ func (b *batch[K, V]) admit(index int) (withdrawn bool, err error) {
 			return false, err
 		}
 	}
-	// The first item was picked a moment ago, unless the gate has held it.
-	if index == 0 && l.config.Rate.Calls == 0 || b.nodes == nil {
+	switch {
+	case b.nodes == nil:
 		return false, nil
+	case index == 0 && l.config.Rate.Calls == 0:
+		// It was picked a moment ago from a list that was current, so there is nothing to wait for.
+		return l.config.List.withdrawn(b.out.ctx, &b.items[0], 0, l.runtime.Now())
 	}
 	for _, events := range b.out.stored {
 		if err := l.runtime.Feed.Offer(b.out.ctx, events); err != nil {
@@ -257,6 +260,8 @@ func (b *batch[K, V]) count(report *processor.Outcome) {
 func (b *batch[K, V]) current() ops.Call {
 	return ops.Call{Item: IDText(b.items[b.at.Load()].ID), Since: time.Unix(0, b.since.Load()).UTC()}
 }
+
+func (b *batch[K, V]) interrupted() bool { return b.input.Interrupted() }
 
 func (b *batch[K, V]) begin(ctx context.Context) error {
 	if !b.input.Inline {

@@ -22,7 +22,9 @@ type batchSet[K ID, V any] struct {
 	running map[*batch[K, V]]bool
 	overdue int
 	ended   []*batch[K, V]
-	// alarm describes a call that has become overdue since the loop last looked.
+	// late are those that have become overdue since the loop last looked, and alarm
+	// describes the last of them.
+	late  []*batch[K, V]
 	alarm *ops.Failure
 	// lost is the last fence that a write has shown to be gone, by lostErr.
 	lost    dcb.Fence
@@ -69,6 +71,7 @@ func (f *batchSet[K, V]) setOverdue(b *batch[K, V], cause error) {
 		return
 	}
 	f.overdue++
+	f.late = append(f.late, b)
 	f.alarm = &ops.Failure{
 		Item: b.current().Item,
 		Error: fmt.Sprintf("the call ignores its cancellation (%v), and keeps its lane and its worker until it returns: "+
@@ -84,11 +87,12 @@ func (f *batchSet[K, V]) signal() {
 	}
 }
 
-func (f *batchSet[K, V]) takeNews() (ended []*batch[K, V], alarm *ops.Failure) {
+func (f *batchSet[K, V]) takeNews() (ended, late []*batch[K, V], alarm *ops.Failure) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	ended, alarm, f.ended, f.alarm = f.ended, f.alarm, nil, nil
-	return ended, alarm
+	ended, late, alarm = f.ended, f.late, f.alarm
+	f.ended, f.late, f.alarm = nil, nil, nil
+	return ended, late, alarm
 }
 
 // fenced returns the error of a write that has shown the fence to be gone, once.

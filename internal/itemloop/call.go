@@ -28,6 +28,7 @@ type Call struct {
 // An owner is a batch, as far as its calls need it.
 type owner interface {
 	yield()
+	interrupted() bool
 	begin(context.Context) error
 	silence(error)
 	watch(context.Context) (stop func())
@@ -36,6 +37,9 @@ type owner interface {
 // Begin waits until the rate lets the outside call begin. It is for a handler
 // that has Config.BeginsLater, which must return the error.
 func (w *Call) Begin(ctx context.Context) error { return w.owner.begin(ctx) }
+
+// Interrupted reports that an instruction has come, or the app is stopping, since the batch began.
+func (w *Call) Interrupted() bool { return w.owner.interrupted() }
 
 // Ended passes on a RetryAfter at once, for a handler that has more to do before
 // it returns the error.

@@ -30,6 +30,8 @@ type core[K ID, V any] struct {
 	index[K, V]
 	// busy counts the claims that are not settled.
 	busy int
+	// pacing counts how often the waits were forgotten. A call from before earns none.
+	pacing int
 	// laneBatch is how many items of a lane, beyond one, its last batches suggest
 	// would be quick. A slow batch gives its worker back, with the rest untried.
 	laneBatch int
@@ -53,6 +55,8 @@ type claim[K ID, V any] struct {
 	nodes  []*node[K]
 	picked time.Time
 	probe  bool
+	// pacing is the core's when it was picked.
+	pacing int
 }
 
 // A result is how one item's call ended. The zero result is that of no call.
@@ -87,7 +91,7 @@ func (c *core[K, V]) pick(now time.Time) *claim[K, V] {
 	c.rate.start(now, c.awaitsRate)
 	c.round.begin(c.view.position)
 	c.busy++
-	picked := &claim[K, V]{picked: c.now, probe: c.outage.probes()}
+	picked := &claim[K, V]{picked: c.now, probe: c.outage.probes(), pacing: c.pacing}
 	if picked.probe {
 		c.outage.probing = true
 	}
@@ -193,9 +197,17 @@ func (c *core[K, V]) lacksItems(now time.Time) bool {
 	return c.view.partial && c.free() > 0 && c.heldBack(now) == nil && c.candidate(now) == nil
 }
 
+// endProbe lets another call probe, if this one was.
+func (c *core[K, V]) endProbe(ended *claim[K, V]) {
+	if ended.probe && ended.pacing == c.pacing {
+		c.outage.probing = false
+	}
+}
+
 // forgetPacing ends every backoff, but no wait that protects the other system.
 // The next view must be anew.
 func (c *core[K, V]) forgetPacing() {
+	c.pacing++
 	c.forgetRetries()
 	c.outage, c.round = outage{}, round{number: c.round.number}
 }

@@ -147,6 +147,12 @@ func (w *world) end(faults bool) {
 // settleModel notes the waits that the ended claims earn.
 func (w *world) settleModel() {
 	for _, c := range w.ended {
+		if c.pacing != w.core.pacing {
+			for _, item := range c.items {
+				delete(w.waits, item.ID)
+			}
+			continue
+		}
 		for i, item := range c.items {
 			j, listed := w.queue.Get(item.ID)
 			switch r := c.results[i]; {

@@ -318,8 +318,12 @@ func (x *index[K, V]) readOne() bool {
 	if !ok {
 		return false
 	}
-	if x.nodes[listed.ID] == nil {
+	switch n := x.nodes[listed.ID]; {
+	case n == nil:
 		x.admit(&listed)
+	case n.running && n.lane != nil && x.laneOf(&listed) != n.lane.name:
+		// It was added again, to another lane, during its call. Nothing there may pass it.
+		return false
 	}
 	x.unread = listed.sequence + 1
 	return true

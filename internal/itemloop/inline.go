@@ -59,6 +59,7 @@ func (l *Loop[K, V]) finishInline(ctx context.Context, input processor.StepInput
 		}
 		if total.Stop {
 			l.collect()
+			l.settleOnly(ctx, l.wrote, l.runtime.Now())
 			continue
 		}
 		input.Failures = l.failures

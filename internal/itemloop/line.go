@@ -19,9 +19,10 @@ type node[K ID] struct {
 	// retry is set for an item that is still due after its last call.
 	retry *retry
 
-	heap    *nodeHeap[K]
-	index   int32
-	running bool
+	heap  *nodeHeap[K]
+	index int32
+	// running lasts from the pick until the item is settled. returned says that its batch has ended.
+	running, returned bool
 }
 
 // A retry paces an item that failed, or that stayed although it was handled.

@@ -33,10 +33,12 @@ type Loop[K ID, V any] struct {
 	report   processor.Outcome
 	failures int
 	// anew says that the core has forgotten the list.
-	anew      bool
-	restarted dcb.Position
-	bookmark  bookmark
-	inline    inline[K, V]
+	anew bool
+	// fence, instructed and restarted are those of the last fresh step.
+	fence                 dcb.Fence
+	instructed, restarted dcb.Position
+	bookmark              bookmark
+	inline                inline[K, V]
 }
 
 type pacing struct {
@@ -77,10 +79,10 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 	return l
 }
 
-// Holds reports whether an item is in a batch that is not settled. It is for Config.Before.
+// Holds reports whether an item is in a batch that has not ended. It is for Config.Before.
 func (l *Loop[K, V]) Holds(id K) bool {
 	n := l.core.nodes[id]
-	return n != nil && n.running
+	return n != nil && n.running && !n.returned
 }
 
 func (l *Loop[K, V]) step(ctx context.Context, input processor.StepInput) processor.Outcome {
@@ -101,7 +103,9 @@ func (l *Loop[K, V]) advance(ctx context.Context, input processor.StepInput, mos
 	if fenced := l.batches.fenced(input.Fence); fenced != nil {
 		return input.Fail(fenced)
 	}
+	input.Head = max(input.Head, l.wrote)
 	if l.report.Stop {
+		l.settleOnly(ctx, input.Head, l.paceTime(input))
 		return l.outcome(pause{})
 	}
 	if l.config.Before != nil {
@@ -133,8 +137,12 @@ func (l *Loop[K, V]) advance(ctx context.Context, input processor.StepInput, mos
 
 // forget is for a step before which anything may have happened.
 func (l *Loop[K, V]) forget(input processor.StepInput) {
-	l.core.forgetPacing()
 	l.anew, l.bookmark.known = true, false
+	// A step that has panicked is no reason to call the other system any sooner.
+	if input.Fence != l.fence || input.Instructions.Latest != l.instructed {
+		l.fence, l.instructed = input.Fence, input.Instructions.Latest
+		l.core.forgetPacing()
+	}
 	if input.Instructions.Restart != l.restarted {
 		l.restarted = input.Instructions.Restart
 		l.gate.open()
@@ -156,18 +164,11 @@ func (l *Loop[K, V]) work(ctx context.Context, input processor.StepInput, most i
 		return pause{delay: never, hold: true}, nil
 	}
 	for limit := max(c.batchSize, c.free()) + len(c.nodes); ; limit *= 2 {
-		request := reading{position: max(input.Head, l.wrote), now: l.runtime.Now(), limit: limit, anew: l.anew, deferred: c.Strict}
-		v, err := l.config.List.read(ctx, request)
-		if err != nil {
+		if err := l.read(ctx, input.Head, limit); err != nil {
 			return pause{}, err
 		}
-		l.anew, l.report.Position = false, v.position
-		c.update(v, request.now)
 		now := l.paceTime(input)
-		if claims := l.unsettled; len(claims) > 0 {
-			l.unsettled = nil
-			l.failures, l.report.Err = c.settle(claims, l.failures, now)
-		}
+		l.settle(now)
 		c.quietUntil = l.gate.quietUntil()
 		// The list may have taken long to catch up.
 		for ; most > 0 && !input.Interrupted(); most-- {
@@ -183,11 +184,65 @@ func (l *Loop[K, V]) work(ctx context.Context, input processor.StepInput, most i
 	}
 }
 
+// read shows the core the list. After a long catch-up it looks once more, since an
+// item may have been removed meanwhile.
+func (l *Loop[K, V]) read(ctx context.Context, position dcb.Position, limit int) error {
+	for range 2 {
+		began := time.Now()
+		request := reading{position: position, now: l.runtime.Now(), limit: limit, anew: l.anew, deferred: l.core.Strict}
+		v, err := l.config.List.read(ctx, request)
+		if err != nil {
+			return err
+		}
+		l.anew, l.report.Position = false, v.position
+		l.core.update(v, request.now)
+		position = l.runtime.Seen()
+		if !l.config.Pure || position <= v.position || time.Since(began) < maxQueueAge {
+			break
+		}
+	}
+	return nil
+}
+
+func (l *Loop[K, V]) settle(now time.Time) {
+	claims := l.unsettled
+	if len(claims) == 0 {
+		return
+	}
+	l.unsettled = nil
+	failures, err := l.core.settle(claims, l.failures, now)
+	if !l.report.Stop { // which has its own error and count
+		l.failures, l.report.Err = failures, err
+	}
+}
+
+// settleOnly is for a loop that begins nothing more. If the list does not answer,
+// a later step takes the items back as if they had not been tried.
+func (l *Loop[K, V]) settleOnly(ctx context.Context, position dcb.Position, now time.Time) {
+	if len(l.unsettled) == 0 {
+		return
+	}
+	if ctx.Err() == nil && l.read(ctx, position, l.core.batchSize+len(l.core.nodes)) == nil {
+		l.settle(now)
+		l.report.Delay = max(l.core.outage.until.Sub(now), 0)
+	}
+	for _, ended := range l.unsettled {
+		clear(ended.results)
+	}
+}
+
 // collect takes in the batches that have ended.
 func (l *Loop[K, V]) collect() {
-	ended, overdue := l.batches.takeNews()
+	ended, late, overdue := l.batches.takeNews()
+	for _, b := range late {
+		l.core.endProbe(b.claim)
+		b.probe = false
+	}
 	for _, b := range ended {
 		b.count(&l.report)
+		for _, n := range b.nodes {
+			n.returned = true
+		}
 		l.wrote = max(l.wrote, b.out.wrote)
 		if b.nodes != nil {
 			l.unsettled = append(l.unsettled, b.claim)
@@ -207,16 +262,19 @@ func (l *Loop[K, V]) backoff(failures int, cause error) time.Duration {
 	return max(wait, time.Millisecond)
 }
 
-// drain waits for the calls in flight, but for those that are overdue. It leaves
-// them unsettled, since the next step begins afresh.
-func (l *Loop[K, V]) drain(ctx context.Context) processor.Outcome {
-	for l.batches.awaited() {
+// drain does not count overdue calls among those in flight.
+func (l *Loop[K, V]) drain(ctx context.Context, wait bool) (outcome processor.Outcome, busy bool) {
+	for wait && l.batches.awaited() {
 		<-l.batches.changed
 	}
+	busy = l.batches.awaited()
 	l.collect()
-	l.bookmark.finish(ctx, l.wrote)
-	l.core.forgetPacing()
-	l.anew = true
-	l.pacing.Store(&pacing{})
-	return l.takeReport()
+	l.settleOnly(ctx, l.wrote, time.Now())
+	if !busy {
+		l.bookmark.finish(ctx, l.wrote)
+		l.core.forgetPacing()
+		l.anew = true
+		l.pacing.Store(&pacing{})
+	}
+	return l.takeReport(), busy
 }

@@ -47,6 +47,8 @@ type tally struct {
 	progress bool
 	// failure is the last result that is one.
 	failure *result
+	// paced is false if an operator has stepped in since that call began.
+	paced bool
 }
 
 // settle takes back claims whose calls have ended. The view must have read what
@@ -71,13 +73,13 @@ func (c *core[K, V]) settle(claims []*claim[K, V], failures int, now time.Time) 
 		// New items may pass one that keeps failing. But when new ones fail as well,
 		// round after round, the fault is not theirs, and calls must follow the
 		// backoff rather than the traffic.
-		if blocks || c.paceRounds && !c.round.open && c.round.newFailure && failures > 1 {
+		if t.paced && (blocks || c.paceRounds && !c.round.open && c.round.newFailure && failures > 1) {
 			c.outage.until = now.Add(c.backoff(failures, t.failure.err))
 		}
 		return max(failures, c.outage.failures), t.failure.err
 	}
 	// A call that asks for the backoff gets it, whatever the batch did before.
-	if c.sequential && t.failure != nil && t.failure.ended == toldToWait {
+	if c.sequential && t.paced && t.failure.ended == toldToWait {
 		failures = 1
 		c.outage.until = now.Add(c.backoff(failures, t.failure.err))
 	}
@@ -96,15 +98,17 @@ func (c *core[K, V]) endRoundIfDone() {
 
 func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 	c.busy--
-	if ended.probe {
-		c.outage.probing = false
-	}
+	c.endProbe(ended)
+	paced := ended.pacing == c.pacing
 	// The lane stays held until all its items are back, or a later one could get ahead.
 	var back []*node[K]
 	for i, n := range ended.nodes {
 		r := &ended.results[i]
 		untried := n.retry == nil || n.retry.failures == 0 && !n.retry.told
 		stays := c.settleItem(n, &ended.items[i], r, ended.picked)
+		if stays && !paced {
+			c.setRetry(n, nil)
+		}
 		if stays {
 			back = append(back, n)
 		}
@@ -114,9 +118,9 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 		isFailure := r.ended == failed || asksForBackoff(r.err)
 		t.progress = t.progress || !stays && r.ended != toldToWait
 		if isFailure {
-			t.failure = r
+			t.failure, t.paced = r, paced
 		}
-		if !c.sequential && (isFailure || r.ended == handled) {
+		if paced && !c.sequential && (isFailure || r.ended == handled) {
 			c.judge(ended, r, isFailure && r.action == RetryItem && stays, untried, now)
 		}
 	}
@@ -141,7 +145,7 @@ func asksForBackoff(err error) bool {
 // settleItem reports whether the item is still due as it was. If so, its node is
 // left for the caller to place.
 func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picked time.Time) (stays bool) {
-	n.running = false
+	n.running, n.returned = false, false
 	listed, ok := c.view.get(n.id)
 	// A short deferral may be over already. It counts if it lay ahead of the call.
 	if !ok || listed.Event != called.Event || listed.DueAt.After(picked) {

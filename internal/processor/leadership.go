@@ -143,7 +143,7 @@ func (w *Worker) lead() time.Duration {
 	if w.runtime.stopping.Err() == nil {
 		cancel() // the lease is gone, or going
 	}
-	w.drain(ctx)
+	w.drain(ctx, true)
 	return pause
 }
 

@@ -34,9 +34,12 @@ type Spec struct {
 
 	// Step does one batch. It is never called concurrently with itself.
 	Step func(context.Context, StepInput) Outcome
-	// Drain is for a processor whose steps leave calls running. It waits for those
-	// and reports them, before a stop takes hold or the lease is given up.
-	Drain func(context.Context) Outcome
+	// Drain is for a processor whose steps leave calls running. It reports those that
+	// have ended, with wait after all have, and whether any is left. That comes
+	// before a stop takes hold or the lease is given up.
+	Drain func(ctx context.Context, wait bool) (outcome Outcome, busy bool)
+	// WhileStopped, if set, runs in the place of Step after each instruction.
+	WhileStopped func(context.Context, StepInput) error
 	// Redeliver repeats the last batch, as a crash just after its writes would.
 	Redeliver func(context.Context, StepInput) Outcome
 	// Deploy succeeds once on each instance, before that instance's first write.
@@ -111,11 +114,14 @@ type Outcome struct {
 // Forever is the delay of a processor that only events need wake.
 const Forever = 24 * time.Hour
 
+// maxFaultDelay is the longest wait after a passing fault.
+const maxFaultDelay = 5 * time.Second
+
 // Fail returns the outcome of a step that met a passing fault, such as a store
 // that does not answer.
 func (t StepInput) Fail(err error) Outcome {
 	failures := t.Failures + 1
-	return Outcome{Err: err, Failures: failures, Delay: Doubling(100*time.Millisecond, 5*time.Second, failures), Hold: true}
+	return Outcome{Err: err, Failures: failures, Delay: Doubling(100*time.Millisecond, maxFaultDelay, failures), Hold: true}
 }
 
 // Doubling returns first for the first failure, and twice as much for each

@@ -93,7 +93,7 @@ func (w *Worker) stepInline(ctx context.Context, step func(context.Context, Step
 		return w.panicked(err)
 	}
 	if outcome.Resigned {
-		w.drain(ctx)
+		w.drain(ctx, true)
 		w.Resign()
 	}
 	return outcome
@@ -110,21 +110,20 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, StepInput)
 	}
 	began := time.Now()
 	input, err := w.readInput(ctx)
-	if err == nil && input.Instructions.Stoppage != nil {
-		w.drain(ctx)
-	}
 	var outcome Outcome
 	switch {
 	case err != nil:
 		outcome = input.Fail(err)
 	case w.mustHandOver(input):
-		w.drain(ctx)
+		w.drain(ctx, true)
 		return Outcome{Resigned: true, Delay: handOverPause}
-	case w.announce(input.Instructions):
-		return Outcome{Stopped: true, Delay: Forever, Hold: true}
+	case input.Instructions.Stoppage != nil:
+		return w.stepStopped(ctx, input)
 	case w.leadership.unstoredStop != nil:
+		w.announce(input.Instructions)
 		outcome = *w.leadership.unstoredStop
 	default:
+		w.announce(input.Instructions)
 		w.leadership.instructed, w.leadership.stepped = input.Instructions.Latest, true
 		outcome = step(ctx, input)
 	}
@@ -139,6 +138,24 @@ func (w *Worker) step(ctx context.Context, step func(context.Context, StepInput)
 	if outcome.Stop {
 		return w.stopItself(ctx, outcome)
 	}
+	return outcome
+}
+
+// stepStopped lets the stop take hold once no call is running. Each that ends
+// brings another step, and so does a restart.
+func (w *Worker) stepStopped(ctx context.Context, input StepInput) Outcome {
+	if busy := w.drain(ctx, false); busy {
+		return Outcome{Delay: Forever, Hold: true}
+	}
+	w.announce(input.Instructions)
+	outcome := Outcome{Delay: Forever, Hold: true}
+	if w.WhileStopped != nil {
+		if err := w.WhileStopped(ctx, input); err != nil {
+			outcome = Outcome{Err: err, Delay: maxFaultDelay, Hold: true}
+			w.record(outcome, 0)
+		}
+	}
+	outcome.Stopped = true
 	return outcome
 }
 
@@ -176,25 +193,29 @@ func (w *Worker) readInput(ctx context.Context) (input StepInput, err error) {
 	return input, nil
 }
 
-// drain waits for the calls that earlier steps began. One of them may yet ask
-// for a stop, which must hold on whichever instance comes next.
-func (w *Worker) drain(ctx context.Context) {
+// drain reports the calls that earlier steps began. One of them may yet ask for a
+// stop, which must hold on whichever instance comes next.
+func (w *Worker) drain(ctx context.Context, wait bool) (busy bool) {
 	if w.Drain == nil {
-		return
+		return false
 	}
-	outcome := Outcome{Failures: w.leadership.failures}
-	_ = Guard(func() error { outcome = w.Drain(ctx); return nil }) // the next step meets the same panic, and reports it
+	var outcome Outcome
+	// The next step meets the same panic, and reports it.
+	_ = Guard(func() error {
+		outcome, busy = w.Drain(ctx, wait)
+		return nil
+	})
 	if outcome.Read > 0 || outcome.Failure != nil {
 		w.record(outcome, outcome.Took)
 	}
 	if outcome.Stop && ctx.Err() == nil {
 		w.stopItself(ctx, outcome)
 	}
+	return busy
 }
 
-// announce tells listeners of a change between running and stopped, and reports
-// whether the processor is stopped.
-func (w *Worker) announce(instructions *Instructions) (stopped bool) {
+// announce tells listeners of a change between running and stopped.
+func (w *Worker) announce(instructions *Instructions) {
 	t, stoppage := w.leadership, instructions.Stoppage
 	switch {
 	case stoppage != nil && t.announced != ops.StateStopped:
@@ -208,7 +229,6 @@ func (w *Worker) announce(instructions *Instructions) (stopped bool) {
 	if stoppage != nil {
 		t.unstoredStop, t.failures = nil, 0
 	}
-	return stoppage != nil
 }
 
 // stopItself stores the stop that a step asked for. Until that succeeds no
