@@ -9,7 +9,7 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-type host = processor.HostSeam
+type host = processor.Handle
 
 // An App is one instance of an application. It is safe for concurrent use.
 // Commands and read models work as long as its backend is open; automations and

@@ -49,7 +49,7 @@ func Build(backend Backend, config Config) (*App, error) {
 	if err != nil {
 		return nil, fmt.Errorf("duly: cannot build %q:\n%w", config.Name, err)
 	}
-	return &App{host: processor.NewHostSeam(runtime), runtime: runtime}, nil
+	return &App{host: processor.NewHandle(runtime), runtime: runtime}, nil
 }
 
 func (b *Builder) configure(index int, feature Feature) {

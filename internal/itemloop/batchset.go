@@ -31,109 +31,109 @@ type batchSet[K ID, V any] struct {
 	lostErr error
 }
 
-func (f *batchSet[K, V]) add(b *batch[K, V]) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.running == nil {
-		f.running = map[*batch[K, V]]bool{}
+func (s *batchSet[K, V]) add(b *batch[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running == nil {
+		s.running = map[*batch[K, V]]bool{}
 	}
-	f.running[b] = false
+	s.running[b] = false
 }
 
-func (f *batchSet[K, V]) end(b *batch[K, V]) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.running[b] {
-		f.overdue--
+func (s *batchSet[K, V]) end(b *batch[K, V]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running[b] {
+		s.overdue--
 	}
-	delete(f.running, b)
-	if len(f.running) == 0 {
-		f.running = nil
+	delete(s.running, b)
+	if len(s.running) == 0 {
+		s.running = nil
 	}
 	if b.out.fenced != nil {
-		f.lost, f.lostErr = b.input.Fence, b.out.fenced
+		s.lost, s.lostErr = b.input.Fence, b.out.fenced
 	}
-	f.ended = append(f.ended, b)
-	f.signal()
+	s.ended = append(s.ended, b)
+	s.signal()
 }
 
 // setOverdue notes that a batch runs on after the given cancellation, or with nil
 // that it has come back.
-func (f *batchSet[K, V]) setOverdue(b *batch[K, V], cause error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if was, running := f.running[b]; !running || was == (cause != nil) {
+func (s *batchSet[K, V]) setOverdue(b *batch[K, V], cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if was, running := s.running[b]; !running || was == (cause != nil) {
 		return
 	}
-	f.running[b] = cause != nil
+	s.running[b] = cause != nil
 	if cause == nil {
-		f.overdue--
+		s.overdue--
 		return
 	}
-	f.overdue++
-	f.late = append(f.late, b)
-	f.alarm = &ops.Failure{
+	s.overdue++
+	s.late = append(s.late, b)
+	s.alarm = &ops.Failure{
 		Item: b.current().Item,
 		Error: fmt.Sprintf("the call ignores its cancellation (%v), and keeps its lane and its worker until it returns: "+
 			"have it pass its context on", cause),
 	}
-	f.signal()
+	s.signal()
 }
 
-func (f *batchSet[K, V]) signal() {
+func (s *batchSet[K, V]) signal() {
 	select {
-	case f.changed <- struct{}{}:
+	case s.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (f *batchSet[K, V]) takeNews() (ended, late []*batch[K, V], alarm *ops.Failure) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	ended, late, alarm = f.ended, f.late, f.alarm
-	f.ended, f.late, f.alarm = nil, nil, nil
+func (s *batchSet[K, V]) takeNews() (ended, late []*batch[K, V], alarm *ops.Failure) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended, late, alarm = s.ended, s.late, s.alarm
+	s.ended, s.late, s.alarm = nil, nil, nil
 	return ended, late, alarm
 }
 
 // fenced returns the error of a write that has shown the fence to be gone, once.
-func (f *batchSet[K, V]) fenced(fence dcb.Fence) (err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.lost == fence {
-		err, f.lostErr = f.lostErr, nil
+func (s *batchSet[K, V]) fenced(fence dcb.Fence) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lost == fence {
+		err, s.lostErr = s.lostErr, nil
 	}
 	return err
 }
 
 // count counts the batches that are running and not overdue.
-func (f *batchSet[K, V]) count() int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.running) - f.overdue
+func (s *batchSet[K, V]) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.running) - s.overdue
 }
 
-func (f *batchSet[K, V]) awaited() bool { return f.count() > 0 }
+func (s *batchSet[K, V]) awaited() bool { return s.count() > 0 }
 
-func (f *batchSet[K, V]) hasEnded() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.ended) > 0
+func (s *batchSet[K, V]) hasEnded() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.ended) > 0
 }
 
-func (f *batchSet[K, V]) overdueCalls() int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.overdue
+func (s *batchSet[K, V]) overdueCalls() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overdue
 }
 
 // calls returns those in flight, oldest first, and how many are overdue.
-func (f *batchSet[K, V]) calls() (calls []ops.Call, overdue int) {
-	f.mu.Lock()
-	batches, overdue := make([]*batch[K, V], 0, len(f.running)), f.overdue
-	for b := range f.running {
+func (s *batchSet[K, V]) calls() (calls []ops.Call, overdue int) {
+	s.mu.Lock()
+	batches, overdue := make([]*batch[K, V], 0, len(s.running)), s.overdue
+	for b := range s.running {
 		batches = append(batches, b)
 	}
-	f.mu.Unlock()
+	s.mu.Unlock()
 	slices.SortFunc(batches, func(a, b *batch[K, V]) int { return a.number - b.number })
 	for _, b := range batches {
 		calls = append(calls, b.current())
@@ -142,16 +142,16 @@ func (f *batchSet[K, V]) calls() (calls []ops.Call, overdue int) {
 	return calls, overdue
 }
 
-func (f *batchSet[K, V]) items() (items []string) {
-	calls, _ := f.calls()
+func (s *batchSet[K, V]) items() (items []string) {
+	calls, _ := s.calls()
 	for _, call := range calls {
 		items = append(items, call.Item)
 	}
 	return items
 }
 
-func (f *batchSet[K, V]) inspect(status *ops.Status) {
-	calls, overdue := f.calls()
+func (s *batchSet[K, V]) inspect(status *ops.Status) {
+	calls, overdue := s.calls()
 	status.CallsInFlight, status.CallsOverdue = len(calls), overdue
 	if len(calls) > 0 {
 		status.OldestCall = new(calls[0])

@@ -105,24 +105,24 @@ func (in *inline[K, V]) run(b *batch[K, V]) {
 }
 
 // goOn lets one of the stopped batches go on until it stops again or ends.
-func (in *inline[K, V]) goOn(f *batchSet[K, V]) {
+func (in *inline[K, V]) goOn(batches *batchSet[K, V]) {
 	if len(in.stopped) > 0 {
 		i := in.random.IntN(len(in.stopped))
 		b := in.stopped[i]
 		in.stopped = slices.Delete(in.stopped, i, i+1)
 		b.resume <- struct{}{}
 	}
-	in.await(f)
+	in.await(batches)
 }
 
-func (in *inline[K, V]) await(f *batchSet[K, V]) {
+func (in *inline[K, V]) await(batches *batchSet[K, V]) {
 	patience := time.NewTimer(inlinePatience)
 	defer patience.Stop()
-	for f.count() > len(in.stopped) {
+	for batches.count() > len(in.stopped) {
 		select {
 		case b := <-in.arrived:
 			in.stopped = append(in.stopped, b)
-		case <-f.changed:
+		case <-batches.changed:
 		case <-patience.C:
 			return
 		}

@@ -4,6 +4,18 @@
 //
 // The core makes every decision, and has no clock, goroutine or store. The [Loop]
 // around it reads the list, runs the core's batches and reports to the supervisor.
+//
+// The next item is picked like this:
+//
+//  1. The loop reads a view of the list, with what has changed (list.go).
+//  2. The index holds a node for each item whose due time has come, and reads the
+//     others in order, only as far as it must (index.go).
+//  3. A lane puts its first node forward, unless the lane is running or held. Those
+//     nodes, or all of them if there are no lanes, wait in the ready line (line.go).
+//  4. If a worker is free, and no rate, RetryAfter or backoff forbids it, the core
+//     claims the first node of that line, and for a batch those behind it (core.go).
+//  5. When the batch has ended and the list has read its writes, each item is gone,
+//     or goes back with a wait of its own (settle.go).
 package itemloop
 
 import (

@@ -150,20 +150,20 @@ func (b *Binding[T]) Get(name string) (T, error) {
 }
 
 // A Host is an app as the test harness sees it. A type becomes one by embedding
-// a [HostSeam].
+// a [Handle].
 type Host interface {
 	hosted() *Runtime
 }
 
-// A HostSeam hides a runtime in a public type.
-type HostSeam struct {
+// A Handle hides a runtime in a public type.
+type Handle struct {
 	runtime *Runtime
 }
 
-// NewHostSeam wraps a runtime.
-func NewHostSeam(runtime *Runtime) HostSeam { return HostSeam{runtime} }
+// NewHandle wraps a runtime.
+func NewHandle(runtime *Runtime) Handle { return Handle{runtime} }
 
-func (s HostSeam) hosted() *Runtime { return s.runtime }
+func (s Handle) hosted() *Runtime { return s.runtime }
 
 // RuntimeOf returns the runtime of an app.
 func RuntimeOf(host Host) *Runtime { return host.hosted() }

@@ -113,6 +113,18 @@ func (r *harness) expectEvents(events []dcb.Payload) {
 	r.expectLines("the stored events differ", want, got, why)
 }
 
+func (r *harness) expectEventsInAnyOrder(events []dcb.Payload) {
+	r.t.Helper()
+	r.then()
+	r.noticeError()
+	expected, err := encodeAll(events)
+	r.must(err)
+	want, got := r.ignored.lines(expected), r.ignored.lines(r.stored())
+	slices.Sort(want)
+	slices.Sort(got)
+	r.expectLines("the stored events differ", want, got, "")
+}
+
 func (r *harness) expectLines(problem string, want, got []string, note string) {
 	r.t.Helper()
 	if !slices.Equal(want, got) {

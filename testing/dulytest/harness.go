@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/crc32"
 	"log/slog"
 	"path/filepath"
 	"testing"
@@ -66,7 +65,7 @@ type process struct {
 
 func newHarness(t testing.TB, config duly.Config) *harness {
 	t.Helper()
-	r := &harness{t: t, now: Epoch(), ignored: ignoredFields{}, callOrder: uint64(crc32.ChecksumIEEE([]byte(t.Name())))}
+	r := &harness{t: t, now: Epoch(), ignored: ignoredFields{}}
 	config.Name = cmp.Or(config.Name, harnessName)
 	config.Instance = cmp.Or(config.Instance, harnessName)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))

@@ -71,7 +71,7 @@ func (s *Running[T]) AllowingItemsToStay() T {
 }
 
 // WithCallOrder picks another of the orders in which concurrent calls write and
-// end. The same seed gives the same order, and the default is the test's name.
+// end. The same seed gives the same order, and the default is 0.
 // Say it before the first When.
 func (s *Running[T]) WithCallOrder(seed uint64) T {
 	s.harness.callOrder = seed

@@ -97,6 +97,14 @@ func (s *Scenario[T]) ThenEvents(events ...dcb.Payload) T {
 	return s.self
 }
 
+// ThenEventsInAnyOrder is [Scenario.ThenEvents] for concurrent calls. It compares
+// neither the order of the events nor their times.
+func (s *Scenario[T]) ThenEventsInAnyOrder(events ...dcb.Payload) T {
+	s.harness.t.Helper()
+	s.harness.expectEventsInAnyOrder(events)
+	return s.self
+}
+
 // ThenNoEvents asserts that the last When stored no event.
 func (s *Scenario[T]) ThenNoEvents() T {
 	s.harness.t.Helper()

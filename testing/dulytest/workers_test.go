@@ -75,6 +75,14 @@ func TestACrashCatchesSeveralCallsInFlight(t *testing.T) {
 	}, "crash 1 of", `another key for the call "pay" for item "c1"`)
 }
 
+func TestEventsCanBeComparedInAnyOrder(t *testing.T) {
+	type done = apptest.Done
+	concurrently(t, apptest.Finish).WhenSettled().ThenEventsInAnyOrder(done("c1"), done("b2"), done("b1"), done("a2"), done("a1"))
+	mustFail(t, "ThenEventsInAnyOrder", func(t testing.TB) {
+		concurrently(t, apptest.Finish).WhenSettled().ThenEventsInAnyOrder(done("c1"), done("b2"), done("b1"), done("a2"))
+	}, `+ Done "a1"`)
+}
+
 func TestRedeliveryRepeatsEveryConcurrentCall(t *testing.T) {
 	concurrently(t, apptest.Finish).WhenBatchRuns().ThenItemsHandled(5).WhenItemsAreRedelivered().ThenItemsHandled(5).ThenNoEvents()
 }
