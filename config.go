@@ -17,7 +17,8 @@ import (
 )
 
 // A Backend stores an app's events and grants its leases. Whoever opens it
-// closes it, after stopping the app.
+// closes it, after stopping the app. One that wraps another should have an
+// Unwrap method: see [dcb.As].
 type Backend interface {
 	dcb.Store
 	leader.Elector
@@ -71,7 +72,7 @@ func (c Config) runtime(backend Backend) processor.Config {
 }
 
 func defaultInstance(backend Backend) string {
-	if node, ok := backend.(interface{ NodeName() string }); ok {
+	if node, ok := dcb.As[ops.NodeNamer](backend); ok {
 		return node.NodeName()
 	}
 	host, _ := os.Hostname() // without one, the rest is unique all the same

@@ -20,6 +20,8 @@ import (
 //
 // Read, Lookup, Bookmarks and Wait answer from the local copy of the log. Call
 // Head first to make that copy current.
+//
+// A store that wraps another should have an Unwrap method: see [As].
 type Store interface {
 	Reader
 

@@ -19,6 +19,8 @@ type deadlineStore struct {
 	appended *atomic.Int64
 }
 
+func (s deadlineStore) Unwrap() dcb.Store { return s.Store }
+
 func (s deadlineStore) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.Result, error) {
 	bounded, cancel := context.WithTimeout(ctx, storeDeadline)
 	defer cancel()

@@ -8,12 +8,6 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// clusterBackend is found by its methods, so that the console links no raft.
-type clusterBackend interface {
-	ClusterStatus(ctx context.Context) (ops.Cluster, error)
-	RemoveMember(ctx context.Context, name string) error
-}
-
 func notClustered() error {
 	return consoleapi.Errorf(consoleapi.NotClustered, "this app runs on one machine, so it has no cluster")
 }

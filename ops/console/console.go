@@ -11,8 +11,10 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/consoleapi"
 	"github.com/duly-go/duly/internal/processor"
+	"github.com/duly-go/duly/ops"
 )
 
 // contentSecurityPolicy admits the console's own files, and no way of turning text into markup.
@@ -21,7 +23,7 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 
 type console struct {
 	runtime   *processor.Runtime
-	cluster   clusterBackend // nil on one machine
+	cluster   ops.ClusterManager // nil on one machine
 	authorize Authorizer
 	origins   http.CrossOriginProtection
 	readiness readiness
@@ -59,7 +61,7 @@ func New(app *duly.App, authorize Authorizer) (http.Handler, error) {
 		return nil, errors.New("console: an authorizer is required: pass console.Loopback(), console.Token(secret) or your own")
 	}
 	c := &console{runtime: processor.RuntimeOf(app), authorize: authorize}
-	c.cluster, _ = c.runtime.Elector.(clusterBackend)
+	c.cluster, _ = dcb.As[ops.ClusterManager](c.runtime.Store)
 	c.routes = append([]route{
 		{suffix: consoleapi.RouteHealth, method: http.MethodGet, serve: serveHealth, open: true},
 		{suffix: consoleapi.RouteReady, method: http.MethodGet, serve: c.serveReady, open: true},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/consoleapi"
+	"github.com/duly-go/duly/ops"
 )
 
 const (
@@ -64,6 +65,11 @@ func (c *console) writeProblem(ctx context.Context) error {
 // probe does what a command does, with no events: it pins the head, then passes
 // through the writer's queue, the file's lock and a cluster's quorum.
 func (c *console) probe(ctx context.Context) error {
+	if checker, ok := dcb.As[ops.ReadinessChecker](c.runtime.Store); ok {
+		if err := checker.Ready(ctx); err != nil {
+			return err
+		}
+	}
 	if c.cluster != nil {
 		cluster, err := c.cluster.ClusterStatus(ctx)
 		if err != nil {

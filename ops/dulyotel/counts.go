@@ -104,6 +104,8 @@ type meteredStore struct {
 	counts *counts
 }
 
+func (s meteredStore) Unwrap() dcb.Store { return s.Store }
+
 func (s meteredStore) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.Result, error) {
 	c, began := s.counts, time.Now()
 	results, err := s.Store.Append(ctx, requests...)

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/duly-go/duly"
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
@@ -51,7 +52,7 @@ func Feature(config Config) duly.Feature {
 }
 
 func (c Config) register(r *processor.Registry) {
-	if _, twice := r.Store.(meteredStore); twice {
+	if _, twice := dcb.As[meteredStore](r.Store); twice {
 		r.Mistake("Config.Features has dulyotel.Feature twice, which would count everything twice: keep one")
 		return
 	}

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/processor"
 	"github.com/duly-go/duly/ops"
 )
@@ -67,8 +68,7 @@ func (g *gauges) observe(ctx context.Context, o metric.Observer) error {
 
 func (g *gauges) observeStore(ctx context.Context, o metric.Observer) error {
 	app := metric.WithAttributes(keyApp.String(g.runtime.App))
-	// The elector is the backend as it was given, with its optional methods.
-	if backend, ok := g.runtime.Elector.(interface{ Storage() (ops.Storage, error) }); ok {
+	if backend, ok := dcb.As[ops.StorageReporter](g.runtime.Store); ok {
 		storage, err := backend.Storage()
 		if err != nil {
 			return fmt.Errorf("dulyotel: %w", err)

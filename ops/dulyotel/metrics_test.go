@@ -166,13 +166,17 @@ func TestLeadershipMovesAndAStoppedAppReportsNoGauges(t *testing.T) {
 	})
 }
 
+type wrapper struct{ duly.Backend }
+
+func (w wrapper) Unwrap() dcb.Store { return w.Backend }
+
 func TestFileSizesAreThoseOnDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, path := newProbe(t), filepath.Join(t.TempDir(), "log.db")
 		backend, err := sqlite.Open(t.Context(), path)
 		apptest.Must(t, err)
 		t.Cleanup(func() { backend.Close() })
-		apptest.Start(t, backend, p.config).Raise(apptest.Noise{})
+		apptest.Start(t, wrapper{backend}, p.config).Raise(apptest.Noise{})
 		for name, file := range map[string]string{"duly.store.file.size": path, "duly.store.wal.size": path + "-wal"} {
 			info, err := os.Stat(file)
 			apptest.Must(t, err)
