@@ -56,6 +56,7 @@ linters:
             - "!$test"
           allow:
             - github.com/duly-go/duly/dcb$
+            - github.com/duly-go/duly/idempotency$
           deny:
             - pkg: github.com/duly-go/duly
               desc: imports point down the table in docs/architecture.md
@@ -68,7 +69,6 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/internal/eventlog/**"
-            - "${base-path}/internal/eventfile/**"
             - "${base-path}/dcb/sqlite/**"
             - "${base-path}/leader/cluster/**"
             - "!$test"
@@ -79,11 +79,35 @@ linters:
             - github.com/duly-go/duly/ops$
             - github.com/duly-go/duly/internal/eventlog$
             - github.com/duly-go/duly/internal/eventlog/filelease$
+            - github.com/duly-go/duly/internal/eventlog/maintenance$
             - github.com/duly-go/duly/internal/eventlog/poll$
             - github.com/duly-go/duly/leader/cluster/internal/
           deny:
             - pkg: github.com/duly-go/duly
               desc: imports point down the table in docs/architecture.md
+        # The export format serves every backend.
+        export-format:
+          list-mode: lax
+          files: ["${base-path}/internal/eventfile/**"]
+          allow:
+            - github.com/duly-go/duly/dcb$
+            - github.com/duly-go/duly/idempotency$
+            - github.com/duly-go/duly/ops$
+            - github.com/duly-go/duly/internal/eventfile$
+          deny:
+            - pkg: github.com/duly-go/duly
+              desc: the export format knows no backend
+            - pkg: github.com/mattn/go-sqlite3
+              desc: only a backend links it
+        # The command reaches a store as any program can.
+        command:
+          list-mode: lax
+          files: ["${base-path}/cmd/duly/**"]
+          deny:
+            - pkg: github.com/duly-go/duly/internal/eventlog
+              desc: use the interfaces of package ops and the backends' packages
+            - pkg: github.com/mattn/go-sqlite3
+              desc: only a backend links it
         # The supervisor knows no particular loop, and the root package only wires.
         supervisor:
           list-mode: lax

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/dcb/sqlite"
+	"github.com/duly-go/duly/ops"
 )
 
 type backupCommand struct {
@@ -13,19 +14,14 @@ type backupCommand struct {
 }
 
 func (c backupCommand) Run(ctx context.Context, in *invocation) error {
-	path, err := in.file()
+	store, err := in.maintained()
 	if err != nil {
 		return err
 	}
 	if c.Out == "-" {
 		return usage("a backup is a file: name one, or use duly export to write events to standard output")
 	}
-	log, err := eventlog.OpenReadOnly(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	contents, err := log.Backup(ctx, c.Out, in.progress.show)
+	contents, err := store.BackupTo(ctx, c.Out, in.progress.show)
 	if err != nil {
 		return err
 	}
@@ -37,40 +33,45 @@ type restoreCommand struct {
 	Replace bool   `help:"Replace the store at --db, which must not be in use. It is kept under another name."`
 }
 
+type restored struct {
+	ops.Contents
+	Replaced string `json:"replaced,omitempty"`
+}
+
 func (c restoreCommand) Run(ctx context.Context, in *invocation) error {
 	path, err := in.file()
 	if err != nil {
 		return err
 	}
-	restored, err := eventlog.RestoreBackup(ctx, c.Backup, path, c.Replace, in.progress.show)
+	contents, replaced, err := sqlite.File(path).Restore(ctx, c.Backup, c.Replace, in.progress.show)
 	if err != nil {
 		return err
 	}
 	kept := ""
-	if restored.Replaced != "" {
-		kept = "; what was there is kept as " + restored.Replaced
+	if replaced != "" {
+		kept = "; what was there is kept as " + replaced
 	}
-	return answer(in, restored, "restored %s to %s%s", describe(restored.Contents), path, kept)
+	return answer(in, restored{contents, replaced}, "restored %s to %s%s", describe(contents), path, kept)
 }
 
 type verifyCommand struct{}
 
 type verdict struct {
 	OK bool `json:"ok"`
-	*eventlog.Contents
+	*ops.Contents
 	Problems []string `json:"problems,omitempty"`
 }
 
 func (verifyCommand) Run(ctx context.Context, in *invocation) error {
-	path, err := in.file()
+	store, err := in.maintained()
 	if err != nil {
 		return err
 	}
-	contents, err := eventlog.Verify(ctx, path, in.progress.show)
+	contents, err := store.Verify(ctx, in.progress.show)
 	if err == nil {
 		return answer(in, verdict{OK: true, Contents: &contents}, "ok: %s", describe(contents))
 	}
-	damage, damaged := errors.AsType[*eventlog.DamageError](err)
+	damage, damaged := errors.AsType[*ops.DamageError](err)
 	if !damaged {
 		return err
 	}
@@ -83,9 +84,9 @@ func (verifyCommand) Run(ctx context.Context, in *invocation) error {
 			_ = in.say("%s", problem)
 		}
 	}
-	return fail(exitUnhealthy, "%s is damaged: restore a backup, or save what duly export can still read", path)
+	return fail(exitUnhealthy, "%s is damaged: restore a backup, or save what duly export can still read", in.DB)
 }
 
-func describe(c eventlog.Contents) string {
+func describe(c ops.Contents) string {
 	return fmt.Sprintf("%s, %s and %s", plural(c.Events, "event"), plural(c.Keys, "key"), plural(c.Bookmarks, "bookmark"))
 }

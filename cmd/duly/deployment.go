@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/internal/consoleapi"
 	"github.com/duly-go/duly/ops"
@@ -15,7 +16,8 @@ type deployment interface {
 	overview(ctx context.Context) (overview, error)
 	items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error)
 	events(ctx context.Context, request consoleapi.EventsRequest) (consoleapi.EventsPage, error)
-	fingerprints(ctx context.Context, events []dcb.Record) (map[string]idempotency.Fingerprint, error)
+	// fingerprints returns one for each event, which may be empty.
+	fingerprints(ctx context.Context, events []dcb.Record) ([]idempotency.Fingerprint, error)
 	// instruct returns the instruction as it was stored. By may be empty.
 	instruct(ctx context.Context, instruction ops.Instruction) (ops.Instruction, error)
 	close()
@@ -43,6 +45,18 @@ func (in *invocation) connect(ctx context.Context, wanted access) (deployment, e
 		return openFile(ctx, in, wanted)
 	}
 	return nil, usage("say which deployment: give its store with --db FILE, or its console with --url URL")
+}
+
+// A maintainedStore is looked after without being opened, since it may be damaged or missing.
+type maintainedStore interface {
+	ops.Backuper
+	ops.Verifier
+	ops.Importer
+}
+
+func (in *invocation) maintained() (maintainedStore, error) {
+	path, err := in.file()
+	return sqlite.File(path), err
 }
 
 // file returns --db for a command that needs the file itself.

@@ -11,7 +11,6 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/consoleapi"
 	"github.com/duly-go/duly/internal/eventfile"
-	"github.com/duly-go/duly/internal/eventlog"
 )
 
 const reconnectDelay = time.Second
@@ -168,8 +167,8 @@ func linesOfEvents(ctx context.Context, in *invocation, d deployment) func(conso
 		if err != nil {
 			return err
 		}
-		for _, event := range page.Events {
-			line := eventfile.Event{Record: event, Fingerprint: fingerprints[eventlog.KeyOfAppend(&event.Envelope)]}
+		for i, event := range page.Events {
+			line := eventfile.Event{Record: event, Fingerprint: fingerprints[i]}
 			if err := eventfile.Write(out, line); err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/consoleapi"
-	"github.com/duly-go/duly/internal/eventlog"
 	"github.com/duly-go/duly/ops"
 )
 
@@ -46,7 +45,7 @@ func exitCodeOf(ctx context.Context, err error) int {
 	if own, ok := errors.AsType[exitError](err); ok {
 		return own.code
 	}
-	if _, ok := errors.AsType[*eventlog.DamageError](err); ok {
+	if _, ok := errors.AsType[*ops.DamageError](err); ok {
 		return exitUnhealthy
 	}
 	if answer, ok := errors.AsType[*consoleapi.Error](err); ok {

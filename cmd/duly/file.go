@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,11 +10,9 @@ import (
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/internal/consoleapi"
-	"github.com/duly-go/duly/internal/eventlog"
-	"github.com/duly-go/duly/internal/eventlog/filelease"
-	"github.com/duly-go/duly/leader"
 	"github.com/duly-go/duly/ops"
 )
 
@@ -24,58 +21,30 @@ const stateUnknown ops.State = "unknown"
 
 // A storeFile is a deployment seen by an app that has no features of its own.
 type storeFile struct {
-	fileBackend
+	*sqlite.Backend
 	app *duly.App
 	in  *invocation
 }
 
-type fileBackend struct {
-	*eventlog.Log
-	*filelease.Elector
-	replica bool
-}
-
-// Holders reads a cluster's leases from the log, since they are not file locks.
-func (b fileBackend) Holders(ctx context.Context) ([]leader.Holder, error) {
-	if !b.replica {
-		return b.Elector.Holders(ctx)
-	}
-	leases, err := b.Leases(ctx)
-	holders := make([]leader.Holder, len(leases))
-	for i, lease := range leases {
-		var grant eventlog.Grant
-		_ = json.Unmarshal([]byte(lease.Holder), &grant) // a free lease has none
-		holders[i] = leader.Holder{Lease: lease.Name, Instance: grant.Instance, Token: lease.Token}
-	}
-	return holders, err
-}
-
 func openFile(ctx context.Context, in *invocation, wanted access) (*storeFile, error) {
-	open := eventlog.OpenReadOnly
+	open := sqlite.File(in.DB).OpenReadOnly
 	if wanted == writing {
-		open = eventlog.OpenExisting
+		open = sqlite.File(in.DB).OpenExisting
 	}
-	log, err := open(ctx, in.DB)
+	backend, err := open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	f := &storeFile{fileBackend: fileBackend{Log: log, Elector: filelease.New(log)}, in: in}
-	if f.replica, err = log.IsReplica(ctx); err == nil {
-		f.app, err = duly.Build(f.fileBackend, duly.Config{Name: "duly", HoldNoLeases: true, Logger: slog.New(slog.DiscardHandler)})
-	}
+	app, err := duly.Build(backend, duly.Config{Name: "duly", HoldNoLeases: true, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
-		f.close()
-		return nil, err
+		return nil, errors.Join(err, backend.Close())
 	}
-	return f, nil
+	return &storeFile{Backend: backend, app: app, in: in}, nil
 }
 
 func (f *storeFile) close() {
-	if f.app != nil {
-		_ = f.app.Stop(context.Background())
-	}
-	f.Elector.Close()
-	_ = f.Log.Close() // whatever was acknowledged is on disk
+	_ = f.app.Stop(context.Background())
+	_ = f.Close() // whatever was acknowledged is on disk
 }
 
 func (f *storeFile) overview(ctx context.Context) (overview, error) {
@@ -83,7 +52,7 @@ func (f *storeFile) overview(ctx context.Context) (overview, error) {
 	if err != nil {
 		return overview{}, err
 	}
-	if f.replica {
+	if f.IsReplica() {
 		f.in.note("a cluster node's file shows only holders and stops: use --url for failures, lag and to-do lists")
 		for i := range statuses {
 			if statuses[i].State == ops.StateRunning {
@@ -96,7 +65,7 @@ func (f *storeFile) overview(ctx context.Context) (overview, error) {
 }
 
 func (f *storeFile) items(ctx context.Context, request ops.ItemsRequest) (ops.ItemsPage, error) {
-	if f.replica {
+	if f.IsReplica() {
 		return ops.ItemsPage{}, usage("a cluster node's file shows no to-do lists: use --url")
 	}
 	return f.app.Items(ctx, request)
@@ -123,7 +92,7 @@ func (f *storeFile) events(ctx context.Context, request consoleapi.EventsRequest
 	return page, err
 }
 
-func (f *storeFile) fingerprints(ctx context.Context, events []dcb.Record) (map[string]idempotency.Fingerprint, error) {
+func (f *storeFile) fingerprints(ctx context.Context, events []dcb.Record) ([]idempotency.Fingerprint, error) {
 	return f.Fingerprints(ctx, events)
 }
 

@@ -33,7 +33,7 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// show is an [eventlog.Meter].
+// show is an [ops.ProgressFunc].
 func (p *progress) show(stage string, done, total int64) {
 	// A stage that cannot be measured is not heard of again, so it is shown at once.
 	unmeasured := stage != p.stage && done == 0 && total == 0

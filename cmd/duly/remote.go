@@ -93,8 +93,8 @@ func (r *remote) events(ctx context.Context, request consoleapi.EventsRequest) (
 }
 
 // fingerprints returns none, since the API does not give them out.
-func (*remote) fingerprints(context.Context, []dcb.Record) (map[string]idempotency.Fingerprint, error) {
-	return nil, nil
+func (*remote) fingerprints(_ context.Context, events []dcb.Record) ([]idempotency.Fingerprint, error) {
+	return make([]idempotency.Fingerprint, len(events)), nil
 }
 
 func (r *remote) instruct(ctx context.Context, i ops.Instruction) (ops.Instruction, error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/internal/consoleapi"
 	"github.com/duly-go/duly/internal/eventfile"
-	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 type exportCommand struct{}
@@ -43,7 +43,7 @@ type importCommand struct {
 }
 
 func (c importCommand) Run(ctx context.Context, in *invocation) error {
-	path, err := in.file()
+	store, err := in.maintained()
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c importCommand) Run(ctx context.Context, in *invocation) error {
 	defer release()
 	source.Reader = interruptible
 
-	imported, err := eventlog.Import(ctx, path, eventfile.Read(source), in.progress.show)
+	imported, err := store.Import(ctx, eventfile.Read(source), in.progress.show)
 	if err != nil {
 		return fmt.Errorf("import %s: %w\n%s", name, err, aftermath(imported, err))
 	}
@@ -73,8 +73,8 @@ func (c importCommand) Run(ctx context.Context, in *invocation) error {
 	return answer(in, imported, "stored %s, skipped %d already there", plural(imported.Stored, "event"), imported.Skipped)
 }
 
-func aftermath(imported eventlog.Imported, err error) string {
-	_, clash := errors.AsType[*eventlog.LineError](err)
+func aftermath(imported ops.Imported, err error) string {
+	_, clash := errors.AsType[*ops.LineError](err)
 	switch {
 	case errors.Is(err, dcb.ErrOutcomeUnknown):
 		return "Mend the disk, and import the same file again"

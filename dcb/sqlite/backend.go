@@ -6,6 +6,7 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -14,17 +15,24 @@ import (
 	"github.com/duly-go/duly/internal/eventlog"
 	"github.com/duly-go/duly/internal/eventlog/filelease"
 	"github.com/duly-go/duly/leader"
+	"github.com/duly-go/duly/ops"
 )
 
 // A Backend is a [dcb.Store] and a [leader.Elector] on one file.
 type Backend struct {
 	log     *eventlog.Log
 	elector *filelease.Elector
+	// readOnly and replica are set only through [File.OpenReadOnly].
+	readOnly, replica bool
 }
 
 var (
-	_ dcb.Store      = (*Backend)(nil)
-	_ leader.Elector = (*Backend)(nil)
+	_ dcb.Store           = (*Backend)(nil)
+	_ leader.Elector      = (*Backend)(nil)
+	_ ops.StorageReporter = (*Backend)(nil)
+	_ ops.Backuper        = (*Backend)(nil)
+	_ ops.Verifier        = (*Backend)(nil)
+	_ ops.Importer        = (*Backend)(nil)
 )
 
 var errReplica = errors.New("it belongs to a cluster node, and only the cluster may write there: " +
@@ -39,11 +47,24 @@ func Open(ctx context.Context, path string) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	if replica, err := log.IsReplica(ctx); replica || err != nil {
-		return nil, fmt.Errorf("open store %q: %w", path, errors.Join(cmp.Or(err, errReplica), log.Close()))
+	backend, err := newBackend(ctx, log, false)
+	if err != nil {
+		return nil, fmt.Errorf("open store %q: %w", path, err)
 	}
-	return &Backend{log: log, elector: filelease.New(log)}, nil
+	return backend, nil
 }
+
+// newBackend closes the log if it fails.
+func newBackend(ctx context.Context, log *eventlog.Log, readOnly bool) (*Backend, error) {
+	replica, err := log.IsReplica(ctx)
+	if err != nil || replica && !readOnly {
+		return nil, errors.Join(cmp.Or(err, errReplica), log.Close())
+	}
+	return &Backend{log: log, elector: filelease.New(log), readOnly: readOnly, replica: replica}, nil
+}
+
+// IsReplica reports whether the file is a cluster node's, which only [File.OpenReadOnly] opens.
+func (b *Backend) IsReplica() bool { return b.replica }
 
 // Close gives up every lease, lets the write under way finish and closes the
 // file. Waiting and later calls fail with [dcb.ErrClosed]. It may be called
@@ -77,6 +98,20 @@ func (b *Backend) Lookup(ctx context.Context, key string, fingerprint idempotenc
 	return b.log.Lookup(ctx, key, fingerprint)
 }
 
+// Fingerprints returns, for each stored event, the fingerprint that was given
+// with its append, if any. An export needs them, and a read does not return them.
+func (b *Backend) Fingerprints(ctx context.Context, events []dcb.Record) ([]idempotency.Fingerprint, error) {
+	byKey, err := b.log.Fingerprints(ctx, events)
+	if err != nil {
+		return nil, err
+	}
+	fingerprints := make([]idempotency.Fingerprint, len(events))
+	for i := range events {
+		fingerprints[i] = byKey[eventlog.KeyOfAppend(&events[i].Envelope)]
+	}
+	return fingerprints, nil
+}
+
 // Bookmarks implements [dcb.Store].
 func (b *Backend) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
 	return b.log.Bookmarks(ctx)
@@ -90,5 +125,16 @@ func (b *Backend) Acquire(ctx context.Context, candidate leader.Candidate) (lead
 
 // Holders implements [leader.Elector].
 func (b *Backend) Holders(ctx context.Context) ([]leader.Holder, error) {
-	return b.elector.Holders(ctx)
+	if !b.replica {
+		return b.elector.Holders(ctx)
+	}
+	// A cluster's leases are in the log, and are no file locks.
+	leases, err := b.log.Leases(ctx)
+	holders := make([]leader.Holder, len(leases))
+	for i, lease := range leases {
+		var grant eventlog.Grant
+		_ = json.Unmarshal([]byte(lease.Holder), &grant) // a free lease has none
+		holders[i] = leader.Holder{Lease: lease.Name, Instance: grant.Instance, Token: lease.Token}
+	}
+	return holders, err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 		`"dataText":"{\n \"n\": 12345678901234567890.10}\n","data":{"n":12345678901234567890.10}}` + "\n"
 )
 
-func readAll(r io.Reader) (arrivals []eventlog.Arrival, err error) {
+func readAll(r io.Reader) (arrivals []ops.ImportRequest, err error) {
 	for arrival, err := range Read(r) {
 		if err != nil {
 			return nil, err
@@ -36,7 +36,7 @@ func readAll(r io.Reader) (arrivals []eventlog.Arrival, err error) {
 	return arrivals, nil
 }
 
-func mustRead(t *testing.T, text string) []eventlog.Arrival {
+func mustRead(t *testing.T, text string) []ops.ImportRequest {
 	t.Helper()
 	arrivals, err := readAll(strings.NewReader(text))
 	if err != nil {
@@ -52,9 +52,9 @@ func TestTheFormatIsFrozen(t *testing.T) {
 		ID: anID, Time: time.Date(2026, 3, 2, 14, 5, 0, 1, time.UTC),
 		Stream: "fees", Type: "Charged", Version: 2, Tags: []dcb.Tag{"account:<a>&b"},
 	}}
-	want := []eventlog.Arrival{{
-		AppendRequest: dcb.AppendRequest{Events: []dcb.Record{record}, Key: "pay:1", Fingerprint: "f1"},
-		Lines:         []int64{1},
+	want := []ops.ImportRequest{{
+		Events: []dcb.Record{record}, Key: "pay:1", Fingerprint: "f1",
+		Lines: []int64{1},
 	}}
 	if diff := cmp.Diff(want, mustRead(t, frozen)); diff != "" {
 		t.Error(diff)
@@ -81,7 +81,7 @@ func TestOrdinaryVariantsReadTheSame(t *testing.T) {
 		"nulls": line + "\n" + `{"type":"A","tags":null,"data":{},"key":"k",` +
 			`"id":null,"time":null,"stream":null,"version":null,"position":null}`,
 	} {
-		ignoreLines := cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines")
+		ignoreLines := cmpopts.IgnoreFields(ops.ImportRequest{}, "Lines")
 		diff := cmp.Diff(mustRead(t, clean), mustRead(t, text), ignoreLines, cmpopts.EquateEmpty())
 		if diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -142,7 +142,7 @@ var badFiles = map[string]string{
 func wantBadLine(t *testing.T, r io.Reader, words string) {
 	t.Helper()
 	_, err := readAll(r)
-	if _, ok := errors.AsType[*eventlog.LineError](err); !ok || !strings.Contains(err.Error(), words) {
+	if _, ok := errors.AsType[*ops.LineError](err); !ok || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want a bad line with %q", err, words)
 	}
 }
@@ -190,12 +190,13 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		arrivals, err := readAll(strings.NewReader(text))
-		if _, ok := errors.AsType[*eventlog.LineError](err); err != nil && !ok {
+		if _, ok := errors.AsType[*ops.LineError](err); err != nil && !ok {
 			t.Fatalf("the error names no line: %v", err)
 		}
 		var out bytes.Buffer
 		for _, arrival := range arrivals {
-			if err := dcb.ValidateAppend(arrival.AppendRequest); err != nil {
+			request := dcb.AppendRequest{Events: arrival.Events, Key: arrival.Key, Fingerprint: arrival.Fingerprint}
+			if err := dcb.ValidateAppend(request); err != nil {
 				t.Fatal(err)
 			}
 			for i := range arrival.Events {
@@ -213,7 +214,7 @@ func FuzzRead(f *testing.F) {
 				}
 			}
 		}
-		ignoreLines := cmpopts.IgnoreFields(eventlog.Arrival{}, "Lines")
+		ignoreLines := cmpopts.IgnoreFields(ops.ImportRequest{}, "Lines")
 		if diff := cmp.Diff(arrivals, mustRead(t, out.String()), ignoreLines, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatal(diff)
 		}

@@ -12,17 +12,17 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
-	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // Read yields the appends of a file: a line each, or the lines whose keys run
 // "<key>/1", "<key>/2". An error is the last thing it yields, and is an
-// [*eventlog.LineError] if a line is at fault.
-func Read(r io.Reader) iter.Seq2[eventlog.Arrival, error] {
-	return func(yield func(eventlog.Arrival, error) bool) {
-		g := gatherer{yield: func(arrival eventlog.Arrival) bool { return yield(arrival, nil) }}
+// [*ops.LineError] if a line is at fault.
+func Read(r io.Reader) iter.Seq2[ops.ImportRequest, error] {
+	return func(yield func(ops.ImportRequest, error) bool) {
+		g := gatherer{yield: func(arrival ops.ImportRequest) bool { return yield(arrival, nil) }}
 		if err := g.read(r); err != nil && !errors.Is(err, errUnwanted) {
-			yield(eventlog.Arrival{}, err)
+			yield(ops.ImportRequest{}, err)
 		}
 	}
 }
@@ -31,8 +31,8 @@ var errUnwanted = errors.New("the loop has ended")
 
 // A gatherer holds back an append until it knows that no line continues it.
 type gatherer struct {
-	yield func(eventlog.Arrival) bool
-	open  eventlog.Arrival
+	yield func(ops.ImportRequest) bool
+	open  ops.ImportRequest
 	// numbered says that the open append's key came with a number.
 	numbered bool
 	size     int
@@ -49,7 +49,7 @@ func (g *gatherer) read(r io.Reader) error {
 		}
 		event, err := parse(line)
 		if err != nil {
-			return &eventlog.LineError{Line: number, Err: err}
+			return &ops.LineError{Line: number, Err: err}
 		}
 		if err := g.add(event, number); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (g *gatherer) read(r io.Reader) error {
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		tooLong := errors.New("it is over the limit of 8 MiB: put one event on each line, with a payload of at most 1 MiB")
-		return &eventlog.LineError{Line: number, Err: tooLong}
+		return &ops.LineError{Line: number, Err: tooLong}
 	} else if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (g *gatherer) add(event Event, line int64) error {
 	key, suffix, numbered := strings.Cut(event.Key, "/")
 	continues := numbered && g.numbered && key == g.open.Key && suffix == strconv.Itoa(len(g.open.Events)+1)
 	if numbered && !continues && (suffix != "1" || key == "") {
-		return &eventlog.LineError{Line: line, Err: misnumbered(event.Key)}
+		return &ops.LineError{Line: line, Err: misnumbered(event.Key)}
 	}
 	if !continues {
 		if err := g.flush(); err != nil {
@@ -87,7 +87,7 @@ func (g *gatherer) add(event Event, line int64) error {
 		err = fmt.Errorf("the events under key %.80q are over the limit of an append, 10,000 events or 8 MiB: use several keys", key)
 	}
 	if err != nil {
-		return &eventlog.LineError{Line: line, Err: err}
+		return &ops.LineError{Line: line, Err: err}
 	}
 	g.open.Fingerprint = cmp.Or(g.open.Fingerprint, event.Fingerprint)
 	g.open.Events, g.open.Lines = append(g.open.Events, event.Record), append(g.open.Lines, line)
@@ -96,12 +96,12 @@ func (g *gatherer) add(event Event, line int64) error {
 
 func (g *gatherer) flush() error {
 	arrival := g.open
-	g.open, g.size = eventlog.Arrival{}, 0
+	g.open, g.size = ops.ImportRequest{}, 0
 	switch {
 	case len(arrival.Events) == 0:
 		return nil
 	case len(arrival.Events) == 1 && g.numbered:
-		return &eventlog.LineError{Line: arrival.Lines[0], Err: misnumbered(arrival.Key + "/1")}
+		return &ops.LineError{Line: arrival.Lines[0], Err: misnumbered(arrival.Key + "/1")}
 	case !g.yield(arrival):
 		return errUnwanted
 	}

@@ -141,8 +141,8 @@ func TestCommonTracingTagsAreQueryableButNotIndexed(t *testing.T) {
 		t.Errorf("tags read back as %v", got)
 	}
 	var indexed []string
-	succeed(t, outsider(t, l.Path()).query("SELECT tag FROM tags", func(r row) bool {
-		indexed = append(indexed, r.text(0))
+	succeed(t, outsider(t, l.Path()).Query("SELECT tag FROM tags", func(r Row) bool {
+		indexed = append(indexed, r.Text(0))
 		return true
 	}))
 	if want := []string{"own:g", "x-actor", "x-caused-by:e", "x-correlation-id:f"}; !slices.Equal(indexed, want) {

@@ -15,13 +15,13 @@ type bookmark struct {
 
 // Bookmarks implements [dcb.Store].
 func (l *Log) Bookmarks(ctx context.Context) (map[string]dcb.Position, error) {
-	return withReader(ctx, l, (*conn).bookmarks)
+	return WithReader(ctx, l, (*Conn).bookmarks)
 }
 
-func (c *conn) bookmarks() (map[string]dcb.Position, error) {
+func (c *Conn) bookmarks() (map[string]dcb.Position, error) {
 	positions := map[string]dcb.Position{}
-	err := c.query("SELECT name, position FROM bookmarks", func(r row) bool {
-		positions[r.text(0)] = dcb.Position(r.integer(1))
+	err := c.Query("SELECT name, position FROM bookmarks", func(r Row) bool {
+		positions[r.Text(0)] = dcb.Position(r.Integer(1))
 		return true
 	})
 	return positions, err
@@ -33,7 +33,7 @@ func (tx *Tx) checkBookmark(move *dcb.BookmarkMove) error {
 	}
 	current, known := tx.bookmarks[move.Name]
 	if !known {
-		position, found, err := tx.conn.integer("SELECT position FROM bookmarks WHERE name = ?", move.Name)
+		position, found, err := tx.conn.Integer("SELECT position FROM bookmarks WHERE name = ?", move.Name)
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (tx *Tx) saveBookmarks() error {
 		if !current.moved {
 			continue
 		}
-		err := tx.conn.exec(`INSERT INTO bookmarks (name, position) VALUES (?, ?)
+		err := tx.conn.Exec(`INSERT INTO bookmarks (name, position) VALUES (?, ?)
 			ON CONFLICT (name) DO UPDATE SET position = excluded.position`, name, int64(current.position))
 		if err != nil {
 			return err

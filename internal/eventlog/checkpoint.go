@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	// walLimit is the size at which the write-ahead log is folded into the file,
+	// WALLimit is the size at which the write-ahead log is folded into the file,
 	// and to which SQLite cuts it afterwards. So a larger one is full.
-	walLimit = 16 << 20
+	WALLimit = 16 << 20
 	// walRetryStep is how much it may grow before a blocked checkpoint is tried again.
 	walRetryStep = 4 << 20
-	// checkpointTries of busyMillis each outlast any of this package's reads.
+	// checkpointTries of BusyMillis each outlast any of this package's reads.
 	checkpointTries = 50
 )
 
@@ -20,7 +20,7 @@ const (
 // A failure loses nothing, and a later commit tries again.
 func (w *writer) trimWAL() {
 	size, err := w.walSize()
-	if err != nil || size <= walLimit {
+	if err != nil || size <= WALLimit {
 		w.nextCheckpoint = 0
 		return
 	}
@@ -46,7 +46,7 @@ func (w *writer) walSize() (size int64, err error) {
 
 // reclaimWAL lets the next transaction reuse the log's space if it cannot grow.
 func (w *writer) reclaimWAL(cause error) {
-	if kind := faultOf(cause); kind == faultFull || kind == faultWrite {
+	if kind := FaultOf(cause); kind == FaultFull || kind == FaultWrite {
 		w.checkpoint()
 	}
 }
@@ -54,7 +54,7 @@ func (w *writer) reclaimWAL(cause error) {
 // checkpoint reports whether the next transaction will start the log afresh.
 func (w *writer) checkpoint() bool {
 	for range checkpointTries {
-		blocked, _, err := w.conn.integer("PRAGMA wal_checkpoint(RESTART)")
+		blocked, _, err := w.conn.Integer("PRAGMA wal_checkpoint(RESTART)")
 		if err != nil || blocked == 0 {
 			return err == nil
 		}

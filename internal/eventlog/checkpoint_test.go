@@ -52,7 +52,7 @@ func TestWALStaysBoundedUnderReadersAndAbandonedIterators(t *testing.T) {
 		pace := time.NewTicker(25 * time.Millisecond)
 		defer pace.Stop()
 		for ; ctx.Err() == nil; <-pace.C {
-			_ = newer.script("BEGIN; SELECT max(position) FROM events")
+			_ = newer.Script("BEGIN; SELECT max(position) FROM events")
 			older.rollback()
 			older, newer = newer, older
 		}
@@ -72,12 +72,12 @@ func TestWALStaysBoundedUnderReadersAndAbandonedIterators(t *testing.T) {
 func TestWALShrinksOnceAnOutsideReaderLetsGo(t *testing.T) {
 	l := openFresh(t)
 	reader := outsider(t, l.Path())
-	succeed(t, reader.script("BEGIN; SELECT count(*) FROM events"))
-	if size := appendMiB(t, l, 18)[17]; size <= walLimit {
+	succeed(t, reader.Script("BEGIN; SELECT count(*) FROM events"))
+	if size := appendMiB(t, l, 18)[17]; size <= WALLimit {
 		t.Fatalf("the reader did not hold the log back: it has %d bytes", size)
 	}
 	reader.rollback()
-	if size := appendMiB(t, l, 8)[7]; size > walLimit {
+	if size := appendMiB(t, l, 8)[7]; size > WALLimit {
 		t.Fatalf("the log stays at %d bytes", size)
 	}
 }

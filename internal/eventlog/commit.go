@@ -12,10 +12,10 @@ const (
 	maxGroup = 1024
 
 	// SQLite's write lock has no queue, so a writer that always has work would
-	// starve other processes. After longestStint it rests for longer than they
-	// sleep between two tries.
-	longestStint = 100 * time.Millisecond
-	rest         = 3 * time.Millisecond
+	// starve other processes. After maxWritingTime it pauses.
+	maxWritingTime = 100 * time.Millisecond
+	// WriterPause is longer than other processes sleep between two tries for the lock.
+	WriterPause = 3 * time.Millisecond
 )
 
 func (l *Log) writeLoop() {
@@ -26,8 +26,8 @@ func (l *Log) writeLoop() {
 		case <-l.queue.ready:
 		}
 		for began := time.Now(); l.queue.length() > 0; {
-			if !l.options.SoleWriter && time.Since(began) > longestStint {
-				time.Sleep(rest)
+			if !l.options.SoleWriter && time.Since(began) > maxWritingTime {
+				time.Sleep(WriterPause)
 				began = time.Now()
 			}
 			l.writer.mu.Lock()
@@ -92,8 +92,8 @@ func (l *Log) begin(wanted func() bool) (*Tx, error) {
 			return nil, nil
 		case err == nil:
 			return tx, nil
-		case faultOf(err) != faultBusy || try == busyTries:
-			return nil, explain(err)
+		case FaultOf(err) != FaultBusy || try == busyTries:
+			return nil, Explain(err)
 		}
 	}
 }
@@ -103,7 +103,7 @@ func (l *Log) finish(tx *Tx, err error) error {
 	if err == nil {
 		err = l.writer.commit(tx)
 	} else {
-		err = explain(err)
+		err = Explain(err)
 	}
 	if err != nil {
 		l.writer.rollback()

@@ -94,7 +94,7 @@ func TestCallsMeetTheirDeadlinesOnAHungDisk(t *testing.T) {
 		}
 		for range readerCount() + 1 { // the last finds no connection free
 			_ = inASecond(func(ctx context.Context) error {
-				_, err := withReader(ctx, l, func(*conn) (bool, error) { <-hung; return true, nil })
+				_, err := WithReader(ctx, l, func(*Conn) (bool, error) { <-hung; return true, nil })
 				return err
 			})
 		}
@@ -136,7 +136,7 @@ func TestUnconfirmedCommitIsAnUnknownOutcome(t *testing.T) {
 	// A deferred constraint is the one way to make COMMIT itself fail at will.
 	onWriter(t, l, `PRAGMA foreign_keys = ON;
 		CREATE TABLE t (id INTEGER PRIMARY KEY, parent REFERENCES t DEFERRABLE INITIALLY DEFERRED)`)
-	err := l.Write(t.Context(), func(tx *Tx) error { return tx.conn.exec("INSERT INTO t VALUES (1, 2)") })
+	err := l.Write(t.Context(), func(tx *Tx) error { return tx.conn.Exec("INSERT INTO t VALUES (1, 2)") })
 	wantFailure(t, err, dcb.ErrOutcomeUnknown, "did not confirm the commit")
 	store(t, l, recordOf("A"))
 }
@@ -145,7 +145,7 @@ func TestLockedFile(t *testing.T) {
 	t.Parallel()
 	l := openFresh(t)
 	locker := outsider(t, l.Path())
-	succeed(t, locker.exec("BEGIN IMMEDIATE"))
+	succeed(t, locker.Exec("BEGIN IMMEDIATE"))
 	wantTypes(t, openAt(t, l.Path(), Options{}), dcb.All())
 
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -216,8 +216,8 @@ func TestWriterThatAlwaysHasWorkLetsGoOfTheLock(t *testing.T) {
 		for range transactions {
 			succeed(t, <-done)
 		}
-		if free := time.Since(began) - transactions*each; free != rest {
-			t.Fatalf("the lock was free for %v, want %v", free, rest)
+		if free := time.Since(began) - transactions*each; free != WriterPause {
+			t.Fatalf("the lock was free for %v, want %v", free, WriterPause)
 		}
 	})
 }

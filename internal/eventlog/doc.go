@@ -1,4 +1,6 @@
-// Package eventlog is the SQLite engine under both backends.
+// Package eventlog is the SQLite engine under both backends. Backup, restore,
+// verify and import are in package maintenance, for which [Conn] and the file's
+// format are exported.
 //
 // # Layers
 //

@@ -8,34 +8,36 @@ import (
 	"github.com/mattn/go-sqlite3"
 )
 
-func checkDriver() error {
+// CheckDriver says why this build cannot use SQLite safely, if it cannot.
+func CheckDriver() error {
 	name, number, _ := sqlite3.Version()
 	return checkSQLiteVersion(name, number)
 }
 
-func faultOf(err error) fault {
+// FaultOf returns the kind of the SQLite error in err.
+func FaultOf(err error) Fault {
 	var cause sqlite3.Error
 	if !errors.As(err, &cause) {
-		return faultOther
+		return FaultOther
 	}
 	if cause.ExtendedCode == sqlite3.ErrIoErrWrite {
-		return faultWrite
+		return FaultWrite
 	}
 	switch cause.Code {
 	case sqlite3.ErrBusy, sqlite3.ErrLocked, sqlite3.ErrProtocol:
-		return faultBusy
+		return FaultBusy
 	case sqlite3.ErrFull:
-		return faultFull
+		return FaultFull
 	case sqlite3.ErrReadonly, sqlite3.ErrPerm:
-		return faultReadOnly
+		return FaultReadOnly
 	case sqlite3.ErrCantOpen:
-		return faultCannotOpen
+		return FaultCannotOpen
 	case sqlite3.ErrIoErr:
-		return faultIO
+		return FaultIO
 	case sqlite3.ErrNotADB:
-		return faultNotADatabase
+		return FaultNotADatabase
 	case sqlite3.ErrCorrupt:
-		return faultCorrupt
+		return FaultCorrupt
 	}
-	return faultOther
+	return FaultOther
 }

@@ -4,8 +4,10 @@ package eventlog
 
 import "errors"
 
-func checkDriver() error {
+// CheckDriver says why this build cannot use SQLite safely, if it cannot.
+func CheckDriver() error {
 	return errors.New("SQLite needs cgo, and this program was built without it: install a C compiler and build with CGO_ENABLED=1")
 }
 
-func faultOf(error) fault { return faultOther }
+// FaultOf returns the kind of the SQLite error in err.
+func FaultOf(error) Fault { return FaultOther }

@@ -7,43 +7,45 @@ import (
 	"github.com/duly-go/duly/dcb"
 )
 
-// A fault is a kind of SQLite error. The driver's own codes need cgo to compile.
-type fault int
+// A Fault is a kind of SQLite error. The driver's own codes need cgo to compile.
+type Fault int
 
+// The faults that callers tell apart. FaultOther also stands for no error.
 const (
-	faultOther fault = iota
-	faultBusy
-	faultFull
-	faultWrite
-	faultIO
-	faultReadOnly
-	faultCannotOpen
-	faultNotADatabase
-	faultCorrupt
+	FaultOther Fault = iota
+	FaultBusy
+	FaultFull
+	FaultWrite
+	FaultIO
+	FaultReadOnly
+	FaultCannotOpen
+	FaultNotADatabase
+	FaultCorrupt
 )
 
+// The ways in which a file is unfit to be a store.
 var (
-	errForeign = errors.New("the file is not a Duly store, and was left as it is: choose another path")
-	errDamaged = errors.New("the file is damaged: restore it from a backup")
+	ErrForeign = errors.New("the file is not a Duly store, and was left as it is: choose another path")
+	ErrDamaged = errors.New("the file is damaged: restore it from a backup")
 )
 
-// explain adds cause and fix to an error after which nothing was stored.
-func explain(err error) error {
+// Explain adds cause and fix to an error after which nothing was stored.
+func Explain(err error) error {
 	var advice string
-	switch faultOf(err) {
-	case faultOther:
+	switch FaultOf(err) {
+	case FaultOther:
 		return err
-	case faultNotADatabase, faultCorrupt:
-		return fmt.Errorf("%w (%w)", errDamaged, err)
-	case faultBusy:
+	case FaultNotADatabase, FaultCorrupt:
+		return fmt.Errorf("%w (%w)", ErrDamaged, err)
+	case FaultBusy:
 		advice = "another process keeps the file locked: end its transaction, or try again"
-	case faultFull:
+	case FaultFull:
 		advice = "the disk is full: free some space and try again"
-	case faultWrite, faultIO:
+	case FaultWrite, FaultIO:
 		advice = "the disk is full, over a quota or failing: free some space or check the device"
-	case faultReadOnly:
+	case FaultReadOnly:
 		advice = "the file or its folder is read-only: give this user write access to both"
-	case faultCannotOpen:
+	case FaultCannotOpen:
 		advice = "the file cannot be opened: check that its folder is not read-only and that this user may write to both"
 	}
 	return fmt.Errorf("%w: %s (%w)", dcb.ErrUnavailable, advice, err)
@@ -52,9 +54,9 @@ func explain(err error) error {
 // explainCommit is explain for a failed COMMIT. Only if the commit record never
 // reached the file is it certain that recovery will not find it there.
 func explainCommit(err error) error {
-	switch faultOf(err) {
-	case faultBusy, faultFull, faultWrite, faultReadOnly:
-		return explain(err)
+	switch FaultOf(err) {
+	case FaultBusy, FaultFull, FaultWrite, FaultReadOnly:
+		return Explain(err)
 	default:
 		return fmt.Errorf("%w: the disk did not confirm the commit: check the device and its free space (%w)", dcb.ErrOutcomeUnknown, err)
 	}

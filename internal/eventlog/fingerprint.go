@@ -23,11 +23,11 @@ func (l *Log) Fingerprints(ctx context.Context, events []dcb.Record) (map[string
 			fingerprints[key] = ""
 		}
 	}
-	return withReader(ctx, l, func(c *conn) (map[string]idempotency.Fingerprint, error) {
+	return WithReader(ctx, l, func(c *Conn) (map[string]idempotency.Fingerprint, error) {
 		return fingerprints, c.inSnapshot(func(dcb.Position) error {
 			for key := range fingerprints {
-				err := c.query("SELECT fingerprint FROM keys WHERE key = +?", func(r row) bool {
-					fingerprints[key] = idempotency.Fingerprint(r.text(0))
+				err := c.Query("SELECT fingerprint FROM keys WHERE key = +?", func(r Row) bool {
+					fingerprints[key] = idempotency.Fingerprint(r.Text(0))
 					return false
 				}, key)
 				if err != nil {

@@ -16,7 +16,8 @@ const (
 	fixedFields = 6
 )
 
-func appendHeader(header []byte, event *dcb.Envelope) []byte {
+// AppendHeader appends the stored form of the envelope.
+func AppendHeader(header []byte, event *dcb.Envelope) []byte {
 	header = appendField(header, event.ID)
 	header = append(strconv.AppendInt(header, event.Time.UnixNano(), 10), fieldEnd...)
 	header = append(strconv.AppendInt(header, int64(event.Version), 10), fieldEnd...)
@@ -33,9 +34,9 @@ func appendField[S ~string](header []byte, field S) []byte {
 	return append(append(header, field...), fieldEnd...)
 }
 
-// parseHeader reports whether the header is sound. The envelope's strings are
+// ParseHeader reports whether the header is sound. The envelope's strings are
 // parts of it, so only the slice of tags is allocated.
-func parseHeader(header string, event *dcb.Envelope) bool {
+func ParseHeader(header string, event *dcb.Envelope) bool {
 	tagCount := strings.Count(header, fieldEnd) - fixedFields
 	if tagCount < 0 {
 		return false
@@ -62,8 +63,8 @@ func parseHeader(header string, event *dcb.Envelope) bool {
 	return timeErr == nil && versionErr == nil && header == ""
 }
 
-// isIndexed is false for the tracing tags that nearly all events share.
-func isIndexed(tag dcb.Tag) bool {
+// IsIndexed is false for the tracing tags that nearly all events share.
+func IsIndexed(tag dcb.Tag) bool {
 	switch entity, _, found := strings.Cut(string(tag), ":"); dcb.Entity[string](entity) {
 	case dcb.Actor, dcb.Channel, dcb.CommandName, dcb.Instance:
 		return !found

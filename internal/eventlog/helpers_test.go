@@ -92,5 +92,5 @@ func onWriter(t *testing.T, l *Log, sql string) {
 	t.Helper()
 	l.writer.mu.Lock()
 	defer l.writer.mu.Unlock()
-	succeed(t, l.writer.conn.script(sql))
+	succeed(t, l.writer.conn.Script(sql))
 }

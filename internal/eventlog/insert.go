@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -14,8 +15,8 @@ import (
 // checkIDs returns the events' ids in their stored form, if all are new.
 func (tx *Tx) checkIDs(events []dcb.Record) ([]ulid.ULID, error) {
 	if tx.highestID == nil {
-		err := tx.conn.query("SELECT coalesce(max(id), x'00') FROM events", func(r row) bool {
-			tx.highestID = r.blob(0)
+		err := tx.conn.Query("SELECT coalesce(max(id), x'00') FROM events", func(r Row) bool {
+			tx.highestID = r.Blob(0)
 			return false
 		})
 		if err != nil {
@@ -30,7 +31,7 @@ func (tx *Tx) checkIDs(events []dcb.Record) ([]ulid.ULID, error) {
 		if bytes.Compare(ids[i][:], tx.highestID) > 0 {
 			continue
 		}
-		position, err := tx.conn.positionOf(ids[i])
+		position, err := tx.conn.PositionOf(ids[i])
 		if err != nil {
 			return nil, err
 		}
@@ -54,10 +55,24 @@ func checkDistinct(ids []ulid.ULID) error {
 	return nil
 }
 
-// positionOf returns the position of the event with the given id, or 0.
-func (c *conn) positionOf(id ulid.ULID) (dcb.Position, error) {
-	position, _, err := c.integer("SELECT position FROM events WHERE id = ?", id[:])
+// PositionOf returns the position of the event with the given id, or 0.
+func (c *Conn) PositionOf(id ulid.ULID) (dcb.Position, error) {
+	position, _, err := c.Integer("SELECT position FROM events WHERE id = ?", id[:])
 	return dcb.Position(position), err
+}
+
+// Insert fills in and stores a copy of a valid request. It checks no guard, and
+// its caller must know that the key and the ids are new.
+func (tx *Tx) Insert(request dcb.AppendRequest) error {
+	request.Events = slices.Clone(request.Events)
+	ids, now := make([]ulid.ULID, len(request.Events)), time.Now()
+	for i := range request.Events {
+		if err := complete(&request.Events[i], now); err != nil {
+			return err
+		}
+		ids[i] = ulid.MustParseStrict(string(request.Events[i].ID))
+	}
+	return tx.insertAll(&request, ids)
 }
 
 func (tx *Tx) insertAll(request *dcb.AppendRequest, ids []ulid.ULID) error {
@@ -75,7 +90,7 @@ func (tx *Tx) insertAll(request *dcb.AppendRequest, ids []ulid.ULID) error {
 	if request.Key == "" {
 		return nil
 	}
-	return tx.conn.exec("INSERT INTO keys (key, first, last, fingerprint) VALUES (?, ?, ?, ?)",
+	return tx.conn.Exec("INSERT INTO keys (key, first, last, fingerprint) VALUES (?, ?, ?, ?)",
 		request.Key, int64(first), int64(tx.head), string(request.Fingerprint))
 }
 
@@ -85,18 +100,18 @@ func (tx *Tx) insert(event *dcb.Record, id []byte) error {
 	if err != nil {
 		return err
 	}
-	tx.header = appendHeader(tx.header[:0], &event.Envelope)
-	err = tx.conn.exec("INSERT INTO events (position, type, id, header, data) VALUES (?, ?, ?, ?, ?)",
+	tx.header = AppendHeader(tx.header[:0], &event.Envelope)
+	err = tx.conn.Exec("INSERT INTO events (position, type, id, header, data) VALUES (?, ?, ?, ?, ?)",
 		int64(event.Position), int64(kind), id, tx.header, []byte(event.Data))
 	if err != nil {
 		return err
 	}
 	for _, tag := range event.Tags {
-		if !isIndexed(tag) {
+		if !IsIndexed(tag) {
 			continue
 		}
 		// An event may carry a tag twice.
-		err := tx.conn.exec("INSERT OR IGNORE INTO tags (tag, type, position) VALUES (?, ?, ?)",
+		err := tx.conn.Exec("INSERT OR IGNORE INTO tags (tag, type, position) VALUES (?, ?, ?)",
 			string(tag), int64(kind), int64(event.Position))
 		if err != nil {
 			return err

@@ -10,17 +10,17 @@ import (
 
 // Lookup implements [dcb.Store].
 func (l *Log) Lookup(ctx context.Context, key string, fingerprint idempotency.Fingerprint) (dcb.Result, error) {
-	return withReader(ctx, l, func(c *conn) (dcb.Result, error) { return c.lookup(key, fingerprint) })
+	return WithReader(ctx, l, func(c *Conn) (dcb.Result, error) { return c.lookup(key, fingerprint) })
 }
 
-func (c *conn) lookup(key string, fingerprint idempotency.Fingerprint) (dcb.Result, error) {
+func (c *Conn) lookup(key string, fingerprint idempotency.Fingerprint) (dcb.Result, error) {
 	if key == "" {
 		return dcb.Result{}, nil
 	}
 	var first, last dcb.Position
 	var stored idempotency.Fingerprint
-	err := c.query("SELECT first, last, fingerprint FROM keys WHERE key = ?", func(r row) bool {
-		first, last, stored = dcb.Position(r.integer(0)), dcb.Position(r.integer(1)), idempotency.Fingerprint(r.text(2))
+	err := c.Query("SELECT first, last, fingerprint FROM keys WHERE key = ?", func(r Row) bool {
+		first, last, stored = dcb.Position(r.Integer(0)), dcb.Position(r.Integer(1)), idempotency.Fingerprint(r.Text(2))
 		return false
 	}, key)
 	switch {
@@ -29,7 +29,7 @@ func (c *conn) lookup(key string, fingerprint idempotency.Fingerprint) (dcb.Resu
 	case stored.Contradicts(fingerprint):
 		return dcb.Result{}, fmt.Errorf("key %.80q: %w", key, idempotency.ErrKeyReused)
 	}
-	events, err := c.recordsBetween(first, last)
+	events, err := c.RecordsBetween(first, last)
 	if err != nil {
 		return dcb.Result{}, err
 	}

@@ -16,12 +16,13 @@ type Lease struct {
 
 // Leases returns every lease that was ever granted, sorted by name.
 func (l *Log) Leases(ctx context.Context) ([]Lease, error) {
-	return withReader(ctx, l, (*conn).leases)
+	return WithReader(ctx, l, (*Conn).Leases)
 }
 
-func (c *conn) leases() (leases []Lease, err error) {
-	err = c.query("SELECT name, token, holder FROM leases ORDER BY name", func(r row) bool {
-		leases = append(leases, Lease{Name: r.text(0), Token: r.integer(1), Holder: r.text(2)})
+// Leases is [Log.Leases] on this connection.
+func (c *Conn) Leases() (leases []Lease, err error) {
+	err = c.Query("SELECT name, token, holder FROM leases ORDER BY name", func(r Row) bool {
+		leases = append(leases, Lease{Name: r.Text(0), Token: r.Integer(1), Holder: r.Text(2)})
 		return true
 	})
 	return leases, err
@@ -36,7 +37,7 @@ func (tx *Tx) Grant(name, holder string) (dcb.Fence, error) {
 	}
 	token++
 	tx.tokens[name] = token
-	err = tx.conn.exec("INSERT OR REPLACE INTO leases (name, token, holder) VALUES (?, ?, ?)", name, token, holder)
+	err = tx.conn.Exec("INSERT OR REPLACE INTO leases (name, token, holder) VALUES (?, ?, ?)", name, token, holder)
 	return dcb.Fence{Lease: name, Token: token}, err
 }
 
@@ -45,7 +46,7 @@ func (tx *Tx) token(name string) (int64, error) {
 	if token, known := tx.tokens[name]; known {
 		return token, nil
 	}
-	token, _, err := tx.conn.integer("SELECT token FROM leases WHERE name = ?", name)
+	token, _, err := tx.conn.Integer("SELECT token FROM leases WHERE name = ?", name)
 	tx.tokens[name] = token
 	return token, err
 }

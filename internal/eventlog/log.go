@@ -46,7 +46,7 @@ func Open(ctx context.Context, path string, options Options) (*Log, error) {
 	return newLog(realPath, c, options), nil
 }
 
-func newLog(realPath string, c *conn, options Options) *Log {
+func newLog(realPath string, c *Conn, options Options) *Log {
 	l := &Log{
 		path:    realPath,
 		options: options,
@@ -79,8 +79,8 @@ func (l *Log) Close() error {
 	return l.closeErr
 }
 
-// admit returns the reason, if any, why a call must not begin.
-func (l *Log) admit(ctx context.Context) error {
+// Admit returns the reason, if any, why a call must not begin.
+func (l *Log) Admit(ctx context.Context) error {
 	if l.isClosing() {
 		return dcb.ErrClosed
 	}
@@ -103,7 +103,7 @@ func (l *Log) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.
 		return nil, err
 	}
 	if len(chain) == 0 {
-		return nil, l.admit(ctx)
+		return nil, l.Admit(ctx)
 	}
 	var outcome Outcome
 	err = l.Write(ctx, func(tx *Tx) (err error) {

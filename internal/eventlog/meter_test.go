@@ -17,12 +17,12 @@ func (c *cost) take() int { return int(c.statements.Swap(0) + c.rows.Swap(0)) }
 // meter counts the work of the writer, and of reads made one at a time.
 func meter(t *testing.T, l *Log) *cost {
 	total := new(cost)
-	reader, err := connect(l.path, url.Values{"mode": {"ro"}})
+	reader, err := Connect(l.path, url.Values{"mode": {"ro"}})
 	succeed(t, err)
 	l.readers.put(reader)
 	l.writer.mu.Lock()
 	defer l.writer.mu.Unlock()
-	for _, c := range []*conn{reader, l.writer.conn} {
+	for _, c := range []*Conn{reader, l.writer.conn} {
 		c.driver = meteredConn{c.driver, total}
 		for _, s := range c.statements {
 			s.prepared = meteredStatement{s.prepared, total}

@@ -13,43 +13,43 @@ import (
 )
 
 const (
-	// busyMillis is how long one try for a lock waits inside SQLite, which
+	// BusyMillis is how long one try for a lock waits inside SQLite, which
 	// ignores contexts and soon backs off too far to get a turn.
-	busyMillis = 5
+	BusyMillis = 5
 	// busyTries makes about five seconds. Tries are counted because the clock
 	// of a test may stand still.
 	busyTries = 1000
 )
 
 // openFile returns the real path of the store and its one writing connection.
-func openFile(ctx context.Context, path string, options Options) (string, *conn, error) {
-	if err := errors.Join(ctx.Err(), checkDriver()); err != nil {
+func openFile(ctx context.Context, path string, options Options) (string, *Conn, error) {
+	if err := errors.Join(ctx.Err(), CheckDriver()); err != nil {
 		return "", nil, err
 	}
-	path, err := checkPath(path)
+	path, err := CheckPath(path)
 	if err != nil {
 		return "", nil, err
 	}
 	writer, err := openWriter(path, options)
-	for try := 1; faultOf(err) == faultBusy && try < busyTries/2; try++ {
+	for try := 1; FaultOf(err) == FaultBusy && try < busyTries/2; try++ {
 		select {
 		case <-ctx.Done():
 			return "", nil, ctx.Err()
-		case <-time.After(busyMillis * time.Millisecond):
+		case <-time.After(BusyMillis * time.Millisecond):
 		}
 		writer, err = openWriter(path, options)
 	}
-	if faultOf(err) == faultNotADatabase {
-		return "", nil, errForeign
+	if FaultOf(err) == FaultNotADatabase {
+		return "", nil, ErrForeign
 	}
 	if err != nil {
-		return "", nil, explain(err)
+		return "", nil, Explain(err)
 	}
 	if path, err = filepath.EvalSymlinks(path); err == nil && !options.NoSync {
 		err = syncRecovered(path)
 	}
 	if err != nil {
-		return "", nil, errors.Join(err, writer.close())
+		return "", nil, errors.Join(err, writer.Close())
 	}
 	return path, writer, nil
 }
@@ -58,26 +58,26 @@ func openFile(ctx context.Context, path string, options Options) (string, *conn,
 // it: SQLite's recovery makes that readable, and syncs nothing. Closing the -wal
 // file drops no lock, since SQLite holds none on it.
 func syncRecovered(path string) error {
-	if err := syncPath(path+"-wal", os.O_RDWR); !errors.Is(err, fs.ErrNotExist) {
+	if err := SyncPath(path+"-wal", os.O_RDWR); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func openWriter(path string, options Options) (*conn, error) {
-	c, err := connect(path, url.Values{"mode": {"rwc"}, "_busy_timeout": {strconv.Itoa(busyMillis)}})
+func openWriter(path string, options Options) (*Conn, error) {
+	c, err := Connect(path, url.Values{"mode": {"rwc"}, "_busy_timeout": {strconv.Itoa(BusyMillis)}})
 	if err != nil {
 		return nil, err
 	}
 	if err := c.setUpWriter(options); err != nil {
-		_ = c.close()
+		_ = c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *conn) setUpWriter(options Options) error {
-	blank, err := c.identify()
+func (c *Conn) setUpWriter(options Options) error {
+	blank, err := c.Identify()
 	if err != nil {
 		return err
 	}
@@ -89,12 +89,12 @@ func (c *conn) setUpWriter(options Options) error {
 		{"synchronous", synchronous},
 		{"fullfsync", "1"},
 		{"journal_mode", "wal"},
-		{"journal_size_limit", strconv.Itoa(walLimit)},
+		{"journal_size_limit", strconv.Itoa(WALLimit)},
 		{"wal_autocheckpoint", "0"},
 		{"cache_size", "-32768"},
 		{"temp_store", "2"}, // memory
 	} {
-		if err := c.setPragma(pragma[0], pragma[1]); err != nil {
+		if err := c.SetPragma(pragma[0], pragma[1]); err != nil {
 			return err
 		}
 	}
@@ -104,9 +104,9 @@ func (c *conn) setUpWriter(options Options) error {
 	return c.checkWritable()
 }
 
-// setPragma reads the value back, since SQLite ignores what it cannot do.
-func (c *conn) setPragma(name, value string) error {
-	if err := c.script("PRAGMA " + name + " = " + value); err != nil {
+// SetPragma reads the value back, since SQLite ignores what it cannot do.
+func (c *Conn) SetPragma(name, value string) error {
+	if err := c.Script("PRAGMA " + name + " = " + value); err != nil {
 		return err
 	}
 	actual, err := c.pragma(name)
@@ -116,8 +116,8 @@ func (c *conn) setPragma(name, value string) error {
 	return err
 }
 
-func (c *conn) pragma(name string) (value string, err error) {
-	err = c.query("PRAGMA "+name, func(r row) bool {
+func (c *Conn) pragma(name string) (value string, err error) {
+	err = c.Query("PRAGMA "+name, func(r Row) bool {
 		value = fmt.Sprint(r[0])
 		return false
 	})
@@ -125,13 +125,13 @@ func (c *conn) pragma(name string) (value string, err error) {
 }
 
 // checkWritable is needed because SQLite opens a read-only file without a word.
-func (c *conn) checkWritable() error {
+func (c *Conn) checkWritable() error {
 	defer c.rollback()
-	err := c.exec("BEGIN IMMEDIATE")
+	err := c.Exec("BEGIN IMMEDIATE")
 	if err == nil {
-		err = c.exec("DELETE FROM meta WHERE 0")
+		err = c.Exec("DELETE FROM meta WHERE 0")
 	}
-	if faultOf(err) == faultBusy {
+	if FaultOf(err) == FaultBusy {
 		return nil
 	}
 	return err

@@ -12,11 +12,11 @@ import (
 )
 
 // outsider connects as any other SQLite program would.
-func outsider(t *testing.T, path string) *conn {
+func outsider(t *testing.T, path string) *Conn {
 	t.Helper()
-	c, err := connect(path, url.Values{})
+	c, err := Connect(path, url.Values{})
 	succeed(t, err)
-	t.Cleanup(func() { _ = c.close() })
+	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
@@ -41,15 +41,15 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 	database := func(sql string) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
 			c := outsider(t, path)
-			succeed(t, c.script(sql))
-			succeed(t, c.close())
+			succeed(t, c.Script(sql))
+			succeed(t, c.Close())
 		}
 	}
 	// crashed leaves the files as they are while their program still runs.
 	crashed := func(sql string) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
 			live := newPath(t)
-			succeed(t, outsider(t, live).script(sql))
+			succeed(t, outsider(t, live).Script(sql))
 			for name, content := range folderContents(t, filepath.Dir(live)) {
 				text(content)(t, filepath.Join(filepath.Dir(path), name))
 			}
@@ -70,8 +70,8 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 		"hot journal": {
 			crashed("CREATE TABLE t (x); PRAGMA cache_size = 1; BEGIN; INSERT INTO t VALUES (zeroblob(200000))"), foreign,
 		},
-		"newer":            {database(wal + schema + future), newer},
-		"newer in its WAL": {crashed(wal + schema + future), newer},
+		"newer":            {database(wal + Schema + future), newer},
+		"newer in its WAL": {crashed(wal + Schema + future), newer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := newPath(t)
@@ -141,7 +141,7 @@ func TestTruncatedStoreIsCalledDamaged(t *testing.T) {
 	succeed(t, l.Close())
 	succeed(t, os.Truncate(l.Path(), 8192))
 	_, err := Open(t.Context(), l.Path(), Options{})
-	wantFailure(t, err, errDamaged, "restore it from a backup")
+	wantFailure(t, err, ErrDamaged, "restore it from a backup")
 }
 
 func TestConnectionsAreSetUpForDurability(t *testing.T) {
@@ -154,8 +154,8 @@ func TestConnectionsAreSetUpForDurability(t *testing.T) {
 			t.Errorf("%s is %q (%v), want %q", name, got, err, want)
 		}
 	}
-	wantFailure(t, l.writer.conn.setPragma("journal_mode", "unheard_of"), nil, `keeps journal_mode at "wal"`)
-	_, err := withReader(t.Context(), l, func(c *conn) (bool, error) { return false, c.exec("DELETE FROM bookmarks") })
+	wantFailure(t, l.writer.conn.SetPragma("journal_mode", "unheard_of"), nil, `keeps journal_mode at "wal"`)
+	_, err := WithReader(t.Context(), l, func(c *Conn) (bool, error) { return false, c.Exec("DELETE FROM bookmarks") })
 	wantFailure(t, err, nil, "readonly")
 }
 
@@ -174,7 +174,7 @@ func TestSchemaRefusesToChangeAnEvent(t *testing.T) {
 		"REPLACE INTO events SELECT position, type, x'01', header, x'30' FROM events",
 		"REPLACE INTO events SELECT 2, type, id, header, x'30' FROM events",
 	} {
-		wantFailure(t, c.exec(sql), nil, "events cannot be")
+		wantFailure(t, c.Exec(sql), nil, "events cannot be")
 	}
 	wantTypes(t, l, dcb.All(), "A")
 }
@@ -182,7 +182,7 @@ func TestSchemaRefusesToChangeAnEvent(t *testing.T) {
 func TestDamagedHeaderIsAnError(t *testing.T) {
 	l := openFresh(t)
 	store(t, l, recordOf("A"))
-	succeed(t, outsider(t, l.Path()).exec("INSERT INTO events VALUES (2, 1, x'01', x'4100', x'30')"))
+	succeed(t, outsider(t, l.Path()).Exec("INSERT INTO events VALUES (2, 1, x'01', x'4100', x'30')"))
 	_, err := l.Read(t.Context(), dcb.ReadRequest{Query: dcb.All()})
-	wantFailure(t, err, errDamaged, "position 2")
+	wantFailure(t, err, ErrDamaged, "position 2")
 }

@@ -10,10 +10,11 @@ import (
 	"strings"
 )
 
-const smallestDatabase = 512
+// SmallestDatabase is the size in bytes of the smallest page that SQLite has.
+const SmallestDatabase = 512
 
-// checkPath returns the absolute form of a path at which a store can be.
-func checkPath(path string) (string, error) {
+// CheckPath returns the absolute form of a path at which a store can be.
+func CheckPath(path string) (string, error) {
 	if path == "" || path == ":memory:" {
 		return "", Mistake(`a store is a file: give its path, such as "app.db"`)
 	}
@@ -37,8 +38,8 @@ func checkPath(path string) (string, error) {
 		return "", err
 	case info.IsDir():
 		return "", Mistake(`it is a folder: name a file in it, such as "app.db"`)
-	case !info.Mode().IsRegular(), info.Size() > 0 && info.Size() < smallestDatabase:
-		return "", errForeign // SQLite would take a file of one byte for empty.
+	case !info.Mode().IsRegular(), info.Size() > 0 && info.Size() < SmallestDatabase:
+		return "", ErrForeign // SQLite would take a file of one byte for empty.
 	}
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return "", err
@@ -71,14 +72,14 @@ func inspect(path string) error {
 	if _, err := os.Stat(path + "-wal"); err != nil {
 		parameters.Set("immutable", "1") // creates no -wal and -shm files
 	}
-	c, err := connect(path, parameters)
+	c, err := Connect(path, parameters)
 	if err == nil {
-		_, err = c.identify()
-		_ = c.close()
+		_, err = c.Identify()
+		_ = c.Close()
 	}
 	switch {
-	case errors.Is(err, errForeign), faultOf(err) == faultNotADatabase:
-		return errForeign
+	case errors.Is(err, ErrForeign), FaultOf(err) == FaultNotADatabase:
+		return ErrForeign
 	case errors.As(err, new(newerFormatError)):
 		return err
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 // newSearch plans a request whose range is closed and whose limit is set.
-func newSearch(c *conn, request dcb.ReadRequest, pause func() error) (*search, error) {
+func newSearch(c *Conn, request dcb.ReadRequest, pause func() error) (*search, error) {
 	s := &search{conn: c, backward: request.Backward, exact: true, pause: pause}
 	first, last := s.rankOf(request.After+1), s.rankOf(request.UpTo)
 	s.from, s.last = min(first, last), max(first, last)
@@ -26,7 +26,7 @@ func newSearch(c *conn, request dcb.ReadRequest, pause func() error) (*search, e
 	for i := range request.Query {
 		item := &request.Query[i]
 		tags := item.Tags
-		if unindexed := func(tag dcb.Tag) bool { return !isIndexed(tag) }; slices.ContainsFunc(tags, unindexed) {
+		if unindexed := func(tag dcb.Tag) bool { return !IsIndexed(tag) }; slices.ContainsFunc(tags, unindexed) {
 			tags, s.exact = slices.DeleteFunc(slices.Clone(tags), unindexed), false
 		}
 		if len(tags) == 0 {
@@ -87,8 +87,8 @@ func (s *search) planRare(tags []dcb.Tag, admits func(typeID) bool) (bool, error
 	for _, tag := range tags {
 		var ranks []rank
 		entries := 0
-		err := s.conn.query(tagEntries, func(entry row) bool {
-			if at := s.rankOf(dcb.Position(entry.integer(1))); s.from <= at && at <= s.last && admits(typeID(entry.integer(0))) {
+		err := s.conn.Query(tagEntries, func(entry Row) bool {
+			if at := s.rankOf(dcb.Position(entry.Integer(1))); s.from <= at && at <= s.last && admits(typeID(entry.Integer(0))) {
 				ranks = append(ranks, at)
 			}
 			entries++
@@ -114,10 +114,10 @@ func (s *search) planRare(tags []dcb.Tag, admits func(typeID) bool) (bool, error
 }
 
 // typesOf returns the types of the events with a tag, at one seek each.
-func (c *conn) typesOf(tag dcb.Tag) ([]typeID, error) {
+func (c *Conn) typesOf(tag dcb.Tag) ([]typeID, error) {
 	var kinds []typeID
 	for previous := int64(0); ; {
-		next, found, err := c.integer(nextTagType, string(tag), previous)
+		next, found, err := c.Integer(nextTagType, string(tag), previous)
 		if !found {
 			return kinds, err
 		}

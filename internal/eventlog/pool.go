@@ -15,14 +15,14 @@ type readerPool struct {
 	path  string
 	turns chan struct{} // holds one value for each connection in use
 	mu    sync.Mutex
-	idle  []*conn // a stack, so that the warmest is used next
+	idle  []*Conn // a stack, so that the warmest is used next
 }
 
 func readerCount() int { return min(max(4, runtime.GOMAXPROCS(0)), 16) }
 
-// withReader calls read with a connection of its own. If ctx ends first, read
+// WithReader calls read with a connection of its own. If ctx ends first, read
 // is left to finish by itself, so it must not use the caller's memory.
-func withReader[T any](ctx context.Context, l *Log, read func(*conn) (T, error)) (T, error) {
+func WithReader[T any](ctx context.Context, l *Log, read func(*Conn) (T, error)) (T, error) {
 	var none T
 	if err := l.takeTurn(ctx); err != nil {
 		return none, err
@@ -48,7 +48,7 @@ func withReader[T any](ctx context.Context, l *Log, read func(*conn) (T, error))
 }
 
 func (l *Log) takeTurn(ctx context.Context) error {
-	if err := l.admit(ctx); err != nil {
+	if err := l.Admit(ctx); err != nil {
 		return err
 	}
 	select {
@@ -61,21 +61,21 @@ func (l *Log) takeTurn(ctx context.Context) error {
 	}
 }
 
-func useTurn[T any](p *readerPool, read func(*conn) (T, error)) (value T, err error) {
+func useTurn[T any](p *readerPool, read func(*Conn) (T, error)) (value T, err error) {
 	defer func() { <-p.turns }()
 	c, err := p.get()
 	if err != nil {
-		return value, explain(err)
+		return value, Explain(err)
 	}
 	defer p.put(c)
 	result, err := read(c)
 	if err != nil {
-		return value, explain(err)
+		return value, Explain(err)
 	}
 	return result, nil
 }
 
-func (p *readerPool) get() (*conn, error) {
+func (p *readerPool) get() (*Conn, error) {
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		defer p.mu.Unlock()
@@ -84,10 +84,10 @@ func (p *readerPool) get() (*conn, error) {
 		return c, nil
 	}
 	p.mu.Unlock()
-	return connect(p.path, url.Values{"mode": {"ro"}})
+	return Connect(p.path, url.Values{"mode": {"ro"}})
 }
 
-func (p *readerPool) put(c *conn) {
+func (p *readerPool) put(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, c)
@@ -100,7 +100,7 @@ func (p *readerPool) close() error {
 	}
 	var errs []error
 	for _, c := range p.idle {
-		errs = append(errs, c.close())
+		errs = append(errs, c.Close())
 	}
 	p.idle = nil
 	return errors.Join(errs...)

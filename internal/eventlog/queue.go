@@ -34,7 +34,7 @@ type queue struct {
 // [dcb.ErrOutcomeUnknown] if write had begun, and then it may still be running:
 // read what it leaves behind only after a nil error.
 func (l *Log) Write(ctx context.Context, write func(*Tx) error) error {
-	if err := l.admit(ctx); err != nil {
+	if err := l.Admit(ctx); err != nil {
 		return err
 	}
 	j := &job{write: write, done: make(chan error, 1)}

@@ -20,10 +20,10 @@ func (l *Log) Read(ctx context.Context, request dcb.ReadRequest) (dcb.Page, erro
 	if ctx.Done() != nil {
 		request.Query = cloneQuery(request.Query)
 	}
-	return withReader(ctx, l, func(c *conn) (page dcb.Page, err error) {
+	return WithReader(ctx, l, func(c *Conn) (page dcb.Page, err error) {
 		err = c.inSnapshot(func(head dcb.Position) error {
 			page, err = c.readPage(request, head, func() error {
-				if err := l.admit(ctx); err != nil {
+				if err := l.Admit(ctx); err != nil {
 					return err
 				}
 				return c.renewSnapshot()
@@ -35,8 +35,8 @@ func (l *Log) Read(ctx context.Context, request dcb.ReadRequest) (dcb.Page, erro
 }
 
 // inSnapshot calls read in a read transaction, with the head as it is there.
-func (c *conn) inSnapshot(read func(head dcb.Position) error) error {
-	if err := c.exec("BEGIN"); err != nil {
+func (c *Conn) inSnapshot(read func(head dcb.Position) error) error {
+	if err := c.Exec("BEGIN"); err != nil {
 		return err
 	}
 	head, err := c.refresh()
@@ -44,7 +44,7 @@ func (c *conn) inSnapshot(read func(head dcb.Position) error) error {
 		err = read(head)
 	}
 	if err == nil {
-		err = c.exec("COMMIT")
+		err = c.Exec("COMMIT")
 	}
 	if err != nil {
 		c.rollback()
@@ -53,16 +53,16 @@ func (c *conn) inSnapshot(read func(head dcb.Position) error) error {
 }
 
 // renewSnapshot keeps a long search from holding up checkpoints.
-func (c *conn) renewSnapshot() error {
-	if err := c.exec("COMMIT"); err != nil {
+func (c *Conn) renewSnapshot() error {
+	if err := c.Exec("COMMIT"); err != nil {
 		return err
 	}
-	return c.exec("BEGIN")
+	return c.Exec("BEGIN")
 }
 
 // readPage reads among the events up to head. A long search calls pause now and
 // then with no cursor open, and ends with its error.
-func (c *conn) readPage(request dcb.ReadRequest, head dcb.Position, pause func() error) (dcb.Page, error) {
+func (c *Conn) readPage(request dcb.ReadRequest, head dcb.Position, pause func() error) (dcb.Page, error) {
 	if request.UpTo == 0 || request.UpTo > head {
 		request.UpTo = head
 	}

@@ -20,7 +20,7 @@ const (
 type recordVisitor func(record *dcb.Record, bytes int) bool
 
 // visitRecords reads the events at positions that either rise or fall, in that order.
-func (c *conn) visitRecords(positions []dcb.Position, visit recordVisitor) error {
+func (c *Conn) visitRecords(positions []dcb.Position, visit recordVisitor) error {
 	if len(positions) == 0 {
 		return nil
 	}
@@ -39,8 +39,8 @@ func (c *conn) visitRecords(positions []dcb.Position, visit recordVisitor) error
 	return c.queryRecords(recordsListed, visit, string(append(list, ']')))
 }
 
-// recordsBetween returns the events from first to last, both included.
-func (c *conn) recordsBetween(first, last dcb.Position) (records []dcb.Record, err error) {
+// RecordsBetween returns the events from first to last, both included.
+func (c *Conn) RecordsBetween(first, last dcb.Position) (records []dcb.Record, err error) {
 	err = c.queryRecords(recordsForward, func(record *dcb.Record, _ int) bool {
 		records = append(records, *record)
 		return true
@@ -48,17 +48,17 @@ func (c *conn) recordsBetween(first, last dcb.Position) (records []dcb.Record, e
 	return records, err
 }
 
-func (c *conn) queryRecords(sql string, visit recordVisitor, args ...driver.Value) error {
+func (c *Conn) queryRecords(sql string, visit recordVisitor, args ...driver.Value) error {
 	var record dcb.Record
 	sound := true
-	err := c.query(sql, func(r row) bool {
-		header := r.text(1)
-		record = dcb.Record{Envelope: dcb.Envelope{Position: dcb.Position(r.integer(0))}, Data: r.blob(2)}
-		sound = parseHeader(header, &record.Envelope)
+	err := c.Query(sql, func(r Row) bool {
+		header := r.Text(1)
+		record = dcb.Record{Envelope: dcb.Envelope{Position: dcb.Position(r.Integer(0))}, Data: r.Blob(2)}
+		sound = ParseHeader(header, &record.Envelope)
 		return sound && visit(&record, len(header)+len(record.Data))
 	}, args...)
 	if !sound {
-		return fmt.Errorf("the event at position %d cannot be read: %w", record.Position, errDamaged)
+		return fmt.Errorf("the event at position %d cannot be read: %w", record.Position, ErrDamaged)
 	}
 	return err
 }

@@ -128,7 +128,7 @@ func (tx *Tx) follow(progress *Progress, change *Change) (outcomes []Outcome, er
 func (l *Log) Found(ctx context.Context, cluster string, index uint64, skip int64) error {
 	return l.Write(ctx, func(tx *Tx) error {
 		clear(tx.tokens)
-		if err := tx.conn.exec("UPDATE leases SET holder = '', token = token + ?", skip); err != nil {
+		if err := tx.conn.Exec("UPDATE leases SET holder = '', token = token + ?", skip); err != nil {
 			return err
 		}
 		return tx.saveProgress(Progress{Cluster: cluster, Applied: index, Head: tx.head, Writers: map[string]WriteID{}})
@@ -143,10 +143,10 @@ func (tx *Tx) progress() (Progress, error) {
 	return progress, err
 }
 
-func (c *conn) progress() (Progress, error) {
+func (c *Conn) progress() (Progress, error) {
 	encoded := "{}"
-	err := c.query("SELECT value FROM meta WHERE name = 'replica'", func(r row) bool {
-		encoded = r.text(0)
+	err := c.Query("SELECT value FROM meta WHERE name = 'replica'", func(r Row) bool {
+		encoded = r.Text(0)
 		return false
 	})
 	if err != nil {
@@ -154,7 +154,7 @@ func (c *conn) progress() (Progress, error) {
 	}
 	progress := Progress{Writers: map[string]WriteID{}}
 	if err := json.Unmarshal([]byte(encoded), &progress); err != nil {
-		return Progress{}, fmt.Errorf("%w (%w)", errDamaged, err)
+		return Progress{}, fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	return progress, nil
 }
@@ -164,5 +164,5 @@ func (tx *Tx) saveProgress(progress Progress) error {
 	if err != nil {
 		return err
 	}
-	return tx.conn.exec("INSERT OR REPLACE INTO meta (name, value) VALUES ('replica', ?)", string(encoded))
+	return tx.conn.Exec("INSERT OR REPLACE INTO meta (name, value) VALUES ('replica', ?)", string(encoded))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // overwrite copies every page of source into target, in one transaction.
-func overwrite(ctx context.Context, target, source *conn) error {
+func overwrite(ctx context.Context, target, source *Conn) error {
 	backup, err := target.driver.(*sqlite3.SQLiteConn).Backup("main", source.driver.(*sqlite3.SQLiteConn), "main")
 	if err != nil {
 		return err

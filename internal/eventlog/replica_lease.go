@@ -22,7 +22,7 @@ type Holding struct {
 
 func (tx *Tx) hand(grant Grant) error {
 	if grant.Claim == "" {
-		return tx.conn.exec("UPDATE leases SET holder = '' WHERE name = ?", grant.Lease)
+		return tx.conn.Exec("UPDATE leases SET holder = '' WHERE name = ?", grant.Lease)
 	}
 	holder, err := json.Marshal(grant)
 	if err == nil {
@@ -31,8 +31,8 @@ func (tx *Tx) hand(grant Grant) error {
 	return err
 }
 
-func (c *conn) holdings() (map[string]Holding, error) {
-	leases, err := c.leases()
+func (c *Conn) holdings() (map[string]Holding, error) {
+	leases, err := c.Leases()
 	if err != nil {
 		return nil, err
 	}

@@ -4,4 +4,4 @@ package eventlog
 
 import "context"
 
-func overwrite(context.Context, *conn, *conn) error { return checkDriver() }
+func overwrite(context.Context, *Conn, *Conn) error { return CheckDriver() }

@@ -68,8 +68,8 @@ func (r *run) readChunk(s *search, at rank) error {
 		size = min(max(2*min(r.seeks, len(r.chunk)), smallestChunk), pageRecords)
 	}
 	r.chunk, r.passed, r.seeks = r.chunk[:0], 0, 0
-	collect := func(entry row) bool {
-		r.chunk = append(r.chunk, s.rankOf(dcb.Position(entry.integer(0))))
+	collect := func(entry Row) bool {
+		r.chunk = append(r.chunk, s.rankOf(dcb.Position(entry.Integer(0))))
 		return len(r.chunk) < size
 	}
 	low, high := int64(at.position()), int64(s.last.position())
@@ -80,9 +80,9 @@ func (r *run) readChunk(s *search, at rank) error {
 	}
 	var err error
 	if r.tag == "" {
-		err = s.conn.query(byType, collect, int64(r.kind), low, high)
+		err = s.conn.Query(byType, collect, int64(r.kind), low, high)
 	} else {
-		err = s.conn.query(byTag, collect, string(r.tag), int64(r.kind), low, high)
+		err = s.conn.Query(byTag, collect, string(r.tag), int64(r.kind), low, high)
 	}
 	r.complete = len(r.chunk) < size
 	s.work += len(r.chunk)

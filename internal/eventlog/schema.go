@@ -10,7 +10,8 @@ const (
 	formatVersion = 1
 )
 
-const schema = `
+// Schema creates the tables of a store.
+const Schema = `
 CREATE TABLE types (
 	id     INTEGER PRIMARY KEY,
 	stream TEXT NOT NULL,
@@ -52,12 +53,12 @@ WHEN EXISTS (SELECT 1 FROM events WHERE position = NEW.position) OR EXISTS (SELE
 BEGIN SELECT RAISE(ABORT, 'events cannot be replaced'); END;
 `
 
-// identify reports whether the file is still blank, or why it must be refused.
-func (c *conn) identify() (blank bool, err error) {
+// Identify reports whether the file is still blank, or why it must be refused.
+func (c *Conn) Identify() (blank bool, err error) {
 	var application, version, objects int64
-	err = c.query(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_application_id, pragma_user_version`, func(r row) bool {
-		application, version, objects = r.integer(0), r.integer(1), r.integer(2)
+	err = c.Query(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`, func(r Row) bool {
+		application, version, objects = r.Integer(0), r.Integer(1), r.Integer(2)
 		return false
 	})
 	switch {
@@ -66,7 +67,7 @@ func (c *conn) identify() (blank bool, err error) {
 	case application == 0 && version == 0 && objects == 0:
 		return true, nil
 	case application != applicationID || version < 1:
-		return false, errForeign
+		return false, ErrForeign
 	case version > formatVersion:
 		return false, newerFormatError(version)
 	}
@@ -81,17 +82,17 @@ func (version newerFormatError) Error() string {
 }
 
 // createSchema fills a blank file, unless another process gets there first.
-func (c *conn) createSchema() error {
-	if err := c.exec("BEGIN IMMEDIATE"); err != nil {
+func (c *Conn) createSchema() error {
+	if err := c.Exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	blank, err := c.identify()
+	blank, err := c.Identify()
 	if blank {
-		err = c.script(schema + "PRAGMA application_id = " + strconv.Itoa(applicationID) +
+		err = c.Script(Schema + "PRAGMA application_id = " + strconv.Itoa(applicationID) +
 			"; PRAGMA user_version = " + strconv.Itoa(formatVersion))
 	}
 	if err == nil {
-		err = c.exec("COMMIT")
+		err = c.Exec("COMMIT")
 	}
 	if err != nil {
 		c.rollback()

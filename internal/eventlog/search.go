@@ -19,7 +19,7 @@ const pauseEvery = 4 * pageRecords
 // A search yields, in reading order, positions among which are all the matches
 // of a query.
 type search struct {
-	conn       *conn
+	conn       *Conn
 	backward   bool
 	from, last rank // what is left of the range
 	// exact says that every candidate is a match.

@@ -120,8 +120,8 @@ func TestNoStatementScansOrSorts(t *testing.T) {
 				continue
 			}
 			checked++
-			succeed(t, explainer.query("EXPLAIN QUERY PLAN "+sql, func(r row) bool {
-				step := r.text(3)
+			succeed(t, explainer.Query("EXPLAIN QUERY PLAN "+sql, func(r Row) bool {
+				step := r.Text(3)
 				scans := strings.HasPrefix(step, "SCAN") && !strings.HasPrefix(step, "SCAN wanted") && step != "SCAN CONSTANT ROW"
 				ignoresRange := strings.Contains(sql, "BETWEEN") && !strings.Contains(step, ">? AND")
 				if scans || ignoresRange || strings.Contains(step, "TEMP B-TREE") {

@@ -10,7 +10,7 @@ import (
 // The writer is the one connection that writes, with what it keeps between transactions.
 type writer struct {
 	mu   sync.Mutex // held from BEGIN until after the checkpoint
-	conn *conn
+	conn *Conn
 	tail tail
 
 	walPath        string
@@ -21,7 +21,7 @@ type writer struct {
 // A Tx is a write transaction. An error from any of its methods is a failure of
 // the file, and must be returned to [Log.Write], which abandons the transaction.
 type Tx struct {
-	conn *conn
+	conn *Conn
 	tail *tail
 	head dcb.Position
 
@@ -36,6 +36,9 @@ type Tx struct {
 // Head returns the newest position, this transaction's events included.
 func (tx *Tx) Head() dcb.Position { return tx.head }
 
+// Conn returns the connection, for reads and for tables of which a Tx remembers nothing.
+func (tx *Tx) Conn() *Conn { return tx.conn }
+
 // full says that the transaction should take on no more callers.
 func (tx *Tx) full() bool {
 	return tx.events >= dcb.MaxAppendEvents/4 || tx.bytes >= dcb.MaxAppendBytes/2
@@ -43,7 +46,7 @@ func (tx *Tx) full() bool {
 
 // begin makes one short try for the file's write lock.
 func (w *writer) begin() (*Tx, error) {
-	if err := w.conn.exec("BEGIN IMMEDIATE"); err != nil {
+	if err := w.conn.Exec("BEGIN IMMEDIATE"); err != nil {
 		return nil, err
 	}
 	head, err := w.conn.refresh()
@@ -57,9 +60,9 @@ func (w *writer) begin() (*Tx, error) {
 
 func (w *writer) commit(tx *Tx) error {
 	if err := tx.saveBookmarks(); err != nil {
-		return explain(err)
+		return Explain(err)
 	}
-	if err := w.conn.exec("COMMIT"); err != nil {
+	if err := w.conn.Exec("COMMIT"); err != nil {
 		return explainCommit(err)
 	}
 	return nil
@@ -76,5 +79,5 @@ func (w *writer) close() error {
 	if w.wal != nil {
 		_ = w.wal.Close() // nothing was written through it
 	}
-	return w.conn.close()
+	return w.conn.Close()
 }

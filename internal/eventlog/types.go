@@ -49,28 +49,28 @@ func (t *typeTable) selectedBy(item *dcb.QueryItem) []typeID {
 }
 
 // refresh returns the head, and makes the type table account for every event up to it.
-func (c *conn) refresh() (head dcb.Position, err error) {
+func (c *Conn) refresh() (head dcb.Position, err error) {
 	var typeCount int
-	err = c.query("SELECT (SELECT max(position) FROM events), (SELECT max(id) FROM types)", func(r row) bool {
-		head, typeCount = dcb.Position(r.integer(0)), int(r.integer(1))
+	err = c.Query("SELECT (SELECT max(position) FROM events), (SELECT max(id) FROM types)", func(r Row) bool {
+		head, typeCount = dcb.Position(r.Integer(0)), int(r.Integer(1))
 		return false
 	})
 	if err != nil || typeCount == c.types.count() {
 		return head, err
 	}
-	return head, c.query("SELECT stream, name FROM types WHERE id > ? ORDER BY id", func(r row) bool {
-		c.types.add(r.text(0), r.text(1))
+	return head, c.Query("SELECT stream, name FROM types WHERE id > ? ORDER BY id", func(r Row) bool {
+		c.types.add(r.Text(0), r.Text(1))
 		return true
 	}, int64(c.types.count()))
 }
 
 // intern returns the id of a type, which it stores if it is new.
-func (c *conn) intern(stream, name string) (typeID, error) {
+func (c *Conn) intern(stream, name string) (typeID, error) {
 	for _, id := range c.types.byName[name] {
 		if c.types.inStream(id, stream) {
 			return id, nil
 		}
 	}
 	id := c.types.add(stream, name)
-	return id, c.exec("INSERT INTO types (id, stream, name) VALUES (?, ?, ?)", int64(id), stream, name)
+	return id, c.Exec("INSERT INTO types (id, stream, name) VALUES (?, ?, ?)", int64(id), stream, name)
 }

@@ -27,20 +27,20 @@ type watch struct {
 
 // Head implements [dcb.Store].
 func (l *Log) Head(ctx context.Context) (dcb.Position, error) {
-	head, err := withReader(ctx, l, (*conn).head)
+	head, err := WithReader(ctx, l, (*Conn).head)
 	l.watch.advance(head)
 	return head, err
 }
 
-func (c *conn) head() (dcb.Position, error) {
-	head, _, err := c.integer("SELECT max(position) FROM events")
+func (c *Conn) head() (dcb.Position, error) {
+	head, _, err := c.Integer("SELECT max(position) FROM events")
 	return dcb.Position(head), err
 }
 
 // Wait implements [dcb.Store].
 func (l *Log) Wait(ctx context.Context, after dcb.Position) (dcb.Position, error) {
 	if after >= 0 && l.watch.justReached(after+1) {
-		return after + 1, l.admit(ctx)
+		return after + 1, l.Admit(ctx)
 	}
 	if head, err := l.Head(ctx); err != nil || head > after {
 		return head, err

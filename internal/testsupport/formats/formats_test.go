@@ -17,9 +17,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/dcb/sqlite"
 	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/internal/eventfile"
-	"github.com/duly-go/duly/internal/eventlog"
 	. "github.com/duly-go/duly/internal/testsupport/apptest"
 	"github.com/duly-go/duly/ops"
 )
@@ -38,7 +38,7 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 	for _, version := range versions {
 		t.Run(version.Name()+"/file", func(t *testing.T) {
 			f := copyOf(t, version.Name(), "file")
-			_, err := eventlog.Verify(t.Context(), f.store(), nil)
+			_, err := sqlite.File(f.store()).Verify(t.Context(), nil)
 			Must(t, err)
 			f.carryOn(t, openFile(t, f.store()))
 		})
@@ -48,7 +48,7 @@ func TestEveryStoredFormatOpens(t *testing.T) {
 		})
 		t.Run(version.Name()+"/export", func(t *testing.T) {
 			f, path := copyOf(t, version.Name(), "file"), filepath.Join(t.TempDir(), "imported.db")
-			_, err := eventlog.Import(t.Context(), path, eventfile.Read(bytes.NewReader(content(t, f.export()))), nil)
+			_, err := sqlite.File(path).Import(t.Context(), eventfile.Read(bytes.NewReader(content(t, f.export()))), nil)
 			Must(t, err)
 			f.checkHistory(t, openFile(t, path))
 		})

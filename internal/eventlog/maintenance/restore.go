@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
@@ -7,31 +7,33 @@ import (
 	"os"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // lostTokens is more than can have been granted since a backup. Tokens are also
 // kept outside the log, where they must never go back.
 const lostTokens = 1_000_000
 
-// Restored says what [RestoreBackup] did.
+// Restored says what [Restore] did.
 type Restored struct {
-	Contents
+	ops.Contents
 	// Replaced is where the store that stood at the target is kept, if there was one.
-	Replaced string `json:"replaced,omitempty"`
+	Replaced string
 }
 
-// RestoreBackup verifies a backup and makes a copy of it the store at path. A
+// Restore verifies a backup and makes a copy of it the store at path. A
 // store that is there already needs replace, must not be in use, and is kept
-// under another name. A backup that fails [Verify] gives a [*DamageError].
-func RestoreBackup(ctx context.Context, backup, path string, replace bool, meter Meter) (Restored, error) {
-	restored, err := restoreBackup(ctx, storeIn(backup), path, replace, meter)
+// under another name. A backup that fails [Verify] gives a [*ops.DamageError].
+func Restore(ctx context.Context, backup, path string, replace bool, meter ops.ProgressFunc) (Restored, error) {
+	restored, err := restoreBackup(ctx, eventlog.StoreIn(backup), path, replace, meter)
 	if err != nil {
 		return Restored{}, fmt.Errorf("restore %q to %q: %w", backup, path, err)
 	}
 	return restored, nil
 }
 
-func restoreBackup(ctx context.Context, backup, path string, replace bool, meter Meter) (restored Restored, err error) {
+func restoreBackup(ctx context.Context, backup, path string, replace bool, meter ops.ProgressFunc) (restored Restored, err error) {
 	if sameFile(backup, path) {
 		return restored, dcb.Reject("they are the same file: restore to another path")
 	}
@@ -43,7 +45,7 @@ func restoreBackup(ctx context.Context, backup, path string, replace bool, meter
 	if _, err := Verify(ctx, backup, meter); err != nil {
 		return restored, err
 	}
-	backup, err = checkPath(backup)
+	backup, err = eventlog.CheckPath(backup)
 	if err != nil {
 		return restored, err
 	}
@@ -52,11 +54,11 @@ func restoreBackup(ctx context.Context, backup, path string, replace bool, meter
 		return restored, err
 	}
 	defer d.discard()
-	restored.Contents, err = d.seal(func(c *conn) error {
-		if err := c.outbid(old.leases); err != nil {
+	restored.Contents, err = d.seal(func(c *eventlog.Conn) error {
+		if err := raiseTokens(c, old.leases); err != nil {
 			return err
 		}
-		return c.setPragma("journal_mode", "wal")
+		return c.SetPragma("journal_mode", "wal")
 	})
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return restored, err
@@ -65,16 +67,16 @@ func restoreBackup(ctx context.Context, backup, path string, replace bool, meter
 	return restored, err
 }
 
-// outbid raises every token past the backup's and those of the replaced store.
-func (c *conn) outbid(leases []Lease) error {
+// raiseTokens raises every token past the backup's and those of the replaced store.
+func raiseTokens(c *eventlog.Conn, leases []eventlog.Lease) error {
 	for _, lease := range leases {
-		err := c.exec(`INSERT INTO leases (name, token, holder) VALUES (?, ?, '')
+		err := c.Exec(`INSERT INTO leases (name, token, holder) VALUES (?, ?, '')
 			ON CONFLICT (name) DO UPDATE SET token = max(token, excluded.token)`, lease.Name, lease.Token)
 		if err != nil {
 			return err
 		}
 	}
-	return c.exec("UPDATE leases SET token = token + ?", int64(lostTokens))
+	return c.Exec("UPDATE leases SET token = token + ?", int64(lostTokens))
 }
 
 func sameFile(a, b string) bool {

@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
@@ -11,11 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mattn/go-sqlite3"
 	"github.com/oklog/ulid/v2"
 
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/idempotency"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // The stage has enough of a store's schema to be searched like one. The headers
@@ -33,7 +34,7 @@ BEGIN`
 
 // A stage holds the checked appends of an import that the store lacks.
 type stage struct {
-	conn   *conn
+	conn   *eventlog.Conn
 	digest hash.Hash
 	header []byte
 
@@ -41,27 +42,13 @@ type stage struct {
 }
 
 type staged struct {
-	Arrival
+	ops.ImportRequest
 	// ordinal counts all appends of the file, from 1.
 	ordinal int64
 }
 
-// connectScratch opens a database in the folder for temporary files, which
-// vanishes with the connection or the process.
-func connectScratch(script string) (*conn, error) {
-	opened, err := (&sqlite3.SQLiteDriver{}).Open("")
-	if err != nil {
-		return nil, err
-	}
-	c := &conn{driver: opened, statements: map[string]*statement{}}
-	if err := c.script(script); err != nil {
-		return nil, errors.Join(err, c.close())
-	}
-	return c, nil
-}
-
-func stageAll(ctx context.Context, arrivals iter.Seq2[Arrival, error], store *conn) (*stage, error) {
-	c, err := connectScratch(stageSchema)
+func stageAll(ctx context.Context, arrivals iter.Seq2[ops.ImportRequest, error], store *eventlog.Conn) (*stage, error) {
+	c, err := eventlog.ConnectScratch(stageSchema)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +60,7 @@ func stageAll(ctx context.Context, arrivals iter.Seq2[Arrival, error], store *co
 			err = s.take(&arrival, store)
 		}
 		if err != nil {
-			_ = c.close()
+			_ = c.Close()
 			return nil, err
 		}
 	}
@@ -83,23 +70,44 @@ func stageAll(ctx context.Context, arrivals iter.Seq2[Arrival, error], store *co
 // name is the same for files that hold the same events.
 func (s *stage) name() string { return "import:" + hex.EncodeToString(s.digest.Sum(nil)) }
 
-func (s *stage) take(arrival *Arrival, store *conn) (err error) {
+func requestToAppend(arrival *ops.ImportRequest) dcb.AppendRequest {
+	return dcb.AppendRequest{Events: arrival.Events, Key: arrival.Key, Fingerprint: arrival.Fingerprint}
+}
+
+func validate(arrival *ops.ImportRequest) error {
+	if len(arrival.Events) == 0 || len(arrival.Lines) != len(arrival.Events) {
+		return fmt.Errorf("%w: an append to import has %d events and %d lines: give at least one event, and a line for each",
+			dcb.ErrInvalid, len(arrival.Events), len(arrival.Lines))
+	}
+	if len(arrival.Events) > 1 && arrival.Key == "" {
+		return &ops.LineError{Line: arrival.Lines[0], Err: errors.New("an append of several events needs a key: give one, or split it")}
+	}
+	if err := dcb.ValidateAppend(requestToAppend(arrival)); err != nil {
+		return &ops.LineError{Line: arrival.Lines[0], Err: err}
+	}
+	return nil
+}
+
+func (s *stage) take(arrival *ops.ImportRequest, store *eventlog.Conn) (err error) {
+	if err := validate(arrival); err != nil {
+		return err
+	}
 	s.arrivals++
 	for i := range arrival.Events {
 		event := &arrival.Events[i]
-		s.header = appendHeader(s.header[:0], &event.Envelope)
-		s.header = appendField(appendField(s.header, arrival.Key), "")
-		s.header = append(append(s.header, event.Data...), fieldEnd...)
+		s.header = eventlog.AppendHeader(s.header[:0], &event.Envelope)
+		s.header = append(append(s.header, arrival.Key...), 0, 0)
+		s.header = append(append(s.header, event.Data...), 0)
 		s.digest.Write(s.header)
 	}
 	known := false
 	if store != nil {
-		if known, err = store.holds(arrival, inStore); err != nil {
-			return explain(err)
+		if known, err = holds(store, arrival, inStore); err != nil {
+			return eventlog.Explain(err)
 		}
 	}
 	if !known {
-		known, err = s.conn.holds(arrival, s.lineOf)
+		known, err = holds(s.conn, arrival, s.lineOf)
 	}
 	switch {
 	case known:
@@ -107,14 +115,14 @@ func (s *stage) take(arrival *Arrival, store *conn) (err error) {
 	case err == nil:
 		err = s.add(arrival)
 	}
-	if faultOf(err) != faultOther {
+	if eventlog.FaultOf(err) != eventlog.FaultOther {
 		return fmt.Errorf("%w: the folder for temporary files must have room for a copy of the events: set TMPDIR to another (%w)",
 			dcb.ErrUnavailable, err)
 	}
 	return err
 }
 
-func (s *stage) add(arrival *Arrival) error {
+func (s *stage) add(arrival *ops.ImportRequest) error {
 	first, last := s.events+1, s.events+int64(len(arrival.Events))
 	for i, event := range arrival.Events {
 		s.events++
@@ -123,7 +131,7 @@ func (s *stage) add(arrival *Arrival) error {
 			parsed := ulid.MustParseStrict(string(event.ID))
 			if j := slices.IndexFunc(arrival.Events[:i], func(e dcb.Record) bool { return e.ID == event.ID }); j >= 0 {
 				taken := fmt.Errorf("id %s is taken by line %d: give each event its own", event.ID, arrival.Lines[j])
-				return &LineError{arrival.Lines[i], taken}
+				return &ops.LineError{Line: arrival.Lines[i], Err: taken}
 			}
 			id = parsed[:]
 		}
@@ -134,8 +142,8 @@ func (s *stage) add(arrival *Arrival) error {
 		if arrival.Key != "" {
 			event.Key = keyAt(arrival.Key, first, last, s.events)
 		}
-		s.header = appendHeader(s.header[:0], &event.Envelope)
-		err := s.conn.exec("INSERT INTO events VALUES (?, nullif(?, x''), ?, ?, ?, ?, ?, ?)",
+		s.header = eventlog.AppendHeader(s.header[:0], &event.Envelope)
+		err := s.conn.Exec("INSERT INTO events VALUES (?, nullif(?, x''), ?, ?, ?, ?, ?, ?)",
 			s.events, id, s.header, []byte(event.Data), arrival.Lines[i], s.arrivals, timed, string(arrival.Fingerprint))
 		if err != nil {
 			return err
@@ -144,11 +152,11 @@ func (s *stage) add(arrival *Arrival) error {
 	if arrival.Key == "" {
 		return nil
 	}
-	return s.conn.exec("INSERT INTO keys VALUES (?, ?, ?, ?)", arrival.Key, first, last, string(arrival.Fingerprint))
+	return s.conn.Exec("INSERT INTO keys VALUES (?, ?, ?, ?)", arrival.Key, first, last, string(arrival.Fingerprint))
 }
 
 func (s *stage) lineOf(position dcb.Position) string {
-	line, _, _ := s.conn.integer("SELECT line FROM events WHERE position = +?", int64(position))
+	line, _, _ := s.conn.Integer("SELECT line FROM events WHERE position = +?", int64(position))
 	return fmt.Sprintf("line %d", line)
 }
 
@@ -157,36 +165,23 @@ func (s *stage) batchAfter(events int64) (batch []staged, err error) {
 	count, size := 0, 0
 	const following = `SELECT CAST(header AS TEXT), data, line, ordinal, timed, fingerprint
 		FROM events WHERE position > +? ORDER BY position`
-	err = s.conn.query(following, func(r row) bool {
-		event := dcb.Record{Data: r.blob(1)}
-		parseHeader(r.text(0), &event.Envelope)
-		if r.integer(4) == 0 {
+	err = s.conn.Query(following, func(r eventlog.Row) bool {
+		event := dcb.Record{Data: r.Blob(1)}
+		eventlog.ParseHeader(r.Text(0), &event.Envelope)
+		if r.Integer(4) == 0 {
 			event.Time = time.Time{}
 		}
-		if len(batch) == 0 || batch[len(batch)-1].ordinal != r.integer(3) {
+		if len(batch) == 0 || batch[len(batch)-1].ordinal != r.Integer(3) {
 			if count >= importBatchEvents || size >= importBatchBytes {
 				return false
 			}
-			request := dcb.AppendRequest{Key: KeyOfAppend(&event.Envelope), Fingerprint: idempotency.Fingerprint(r.text(5))}
-			batch = append(batch, staged{Arrival{AppendRequest: request}, r.integer(3)})
+			request := ops.ImportRequest{Key: eventlog.KeyOfAppend(&event.Envelope), Fingerprint: idempotency.Fingerprint(r.Text(5))}
+			batch = append(batch, staged{request, r.Integer(3)})
 		}
 		last := &batch[len(batch)-1]
-		last.Events, last.Lines = append(last.Events, event), append(last.Lines, r.integer(2))
-		count, size = count+1, size+len(r.text(0))+len(event.Data)
+		last.Events, last.Lines = append(last.Events, event), append(last.Lines, r.Integer(2))
+		count, size = count+1, size+len(r.Text(0))+len(event.Data)
 		return true
 	}, events)
 	return batch, err
-}
-
-// completed fills in a copy of the request, and returns its ids as they are stored.
-func completed(request dcb.AppendRequest, now time.Time) (dcb.AppendRequest, []ulid.ULID, error) {
-	request.Events = slices.Clone(request.Events)
-	ids := make([]ulid.ULID, len(request.Events))
-	for i := range request.Events {
-		if err := complete(&request.Events[i], now); err != nil {
-			return request, nil, err
-		}
-		ids[i] = ulid.MustParseStrict(string(request.Events[i].ID))
-	}
-	return request, ids, nil
 }

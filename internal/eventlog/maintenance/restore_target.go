@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 // A target is the place of a restore, with whatever stands there.
@@ -20,19 +21,16 @@ type target struct {
 	vacant bool
 	// lock keeps all others out of the old file. It is nil if there is none, or
 	// if it is too damaged for anyone to open.
-	lock   *conn
-	leases []Lease
+	lock   *eventlog.Conn
+	leases []eventlog.Lease
 }
 
 func claimTarget(path string, replace bool) (*target, error) {
-	if err := checkDriver(); err != nil {
+	if err := checkOutsideCluster(path); err != nil {
 		return nil, err
 	}
-	if inNodeFolder(storeIn(path)) {
-		return nil, errReplica()
-	}
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		if path, err = checkPath(path); err != nil {
+		if path, err = eventlog.CheckPath(path); err != nil {
 			return nil, err
 		}
 		journal, found := leftJournal(path)
@@ -61,44 +59,44 @@ func claimTarget(path string, replace bool) (*target, error) {
 
 // take locks the old file. Damage is no obstacle: it is why one restores.
 func (t *target) take() (err error) {
-	if inNodeFolder(t.path) {
-		return errReplica()
+	if eventlog.InNodeFolder(t.path) {
+		return eventlog.ReplicaRefusal()
 	}
-	if info, err := os.Stat(t.path); err != nil || info.Size() < smallestDatabase {
+	if info, err := os.Stat(t.path); err != nil || info.Size() < eventlog.SmallestDatabase {
 		t.vacant = true
 		return checkAbandoned(t.path) // SQLite would take it for new, and delete its write-ahead log.
 	}
-	t.lock, err = connect(t.path, url.Values{
-		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(20 * busyMillis)},
+	t.lock, err = eventlog.Connect(t.path, url.Values{
+		"mode": {"rw"}, "_locking_mode": {"EXCLUSIVE"}, "_sync": {"FULL"}, "_busy_timeout": {strconv.Itoa(20 * eventlog.BusyMillis)},
 	})
 	if err == nil {
-		err = t.lock.script("BEGIN EXCLUSIVE; ROLLBACK") // in this mode the lock stays
+		err = t.lock.Script("BEGIN EXCLUSIVE; ROLLBACK") // in this mode the lock stays
 	}
 	if err == nil {
-		_, err = t.lock.identify()
+		_, err = t.lock.Identify()
 	}
-	switch faultOf(err) {
-	case faultBusy:
+	switch eventlog.FaultOf(err) {
+	case eventlog.FaultBusy:
 		return dcb.Reject("the target is in use: stop every process that has it open")
-	case faultNotADatabase:
+	case eventlog.FaultNotADatabase:
 		return checkAbandoned(t.path)
-	case faultCorrupt:
+	case eventlog.FaultCorrupt:
 		return nil
 	}
 	if err != nil {
-		return explain(err)
+		return eventlog.Explain(err)
 	}
-	if replica, _ := t.lock.isReplica(t.path); replica {
-		return errReplica()
+	if replica, _ := t.lock.IsReplica(t.path); replica {
+		return eventlog.ReplicaRefusal()
 	}
-	t.leases, _ = t.lock.leases()
+	t.leases, _ = t.lock.Leases()
 	return nil
 }
 
 // checkAbandoned stands in for the lock on a file that is gone or destroyed,
 // which a process may have open from before.
 func checkAbandoned(path string) error {
-	if present(path + "-shm") {
+	if eventlog.Exists(path + "-shm") {
 		return dcb.Reject("the target is gone or destroyed, and may still be in use: "+
 			"stop every process that had it open, then delete %q", path+"-shm")
 	}
@@ -107,7 +105,7 @@ func checkAbandoned(path string) error {
 
 func (t *target) release() {
 	if t.lock != nil {
-		_ = t.lock.close()
+		_ = t.lock.Close()
 	}
 }
 
@@ -115,7 +113,7 @@ func (t *target) release() {
 // name. A crash at any step leaves one whole store there, and never the new
 // file beside the old one's journal.
 func (t *target) giveWay(d draft) (aside string, err error) {
-	if info, err := os.Stat(t.path); t.vacant && err == nil && info.Size() >= smallestDatabase {
+	if info, err := os.Stat(t.path); t.vacant && err == nil && info.Size() >= eventlog.SmallestDatabase {
 		return "", dcb.Reject("a store has appeared at the target meanwhile: stop the app that made it, and add --replace")
 	}
 	// The reports in it describe a log that is about to be gone.
@@ -133,19 +131,19 @@ func (t *target) giveWay(d draft) (aside string, err error) {
 	if !t.occupied {
 		return "", d.publish()
 	}
-	if err := errors.Join(SyncFolderOf(t.path), os.Rename(d.path, t.path), SyncFolderOf(t.path)); err != nil {
+	if err := errors.Join(eventlog.SyncFolderOf(t.path), os.Rename(d.path, t.path), eventlog.SyncFolderOf(t.path)); err != nil {
 		return "", err
 	}
 	// An app that is starting may be waiting for the old file's lock. It must not
 	// get that, but give up and open the path again.
-	time.Sleep(10 * busyMillis * time.Millisecond)
+	time.Sleep(10 * eventlog.BusyMillis * time.Millisecond)
 	return aside, nil
 }
 
 func (t *target) setAside(d draft) (string, error) {
 	aside := t.path + ".replaced-" + time.Now().UTC().Format("20060102T150405.000Z")
 	if t.lock != nil {
-		_ = t.lock.exec("PRAGMA wal_checkpoint(TRUNCATE)") // what it cannot fold in moves with the file
+		_ = t.lock.Exec("PRAGMA wal_checkpoint(TRUNCATE)") // what it cannot fold in moves with the file
 	}
 	if info, err := os.Stat(t.path); err == nil {
 		if err := os.Chmod(d.path, info.Mode().Perm()|0o600); err != nil {

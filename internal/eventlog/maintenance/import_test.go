@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
@@ -9,18 +9,20 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // numbered yields events without id or key, and then the extra appends.
-func numbered(count, padding int, extra ...dcb.AppendRequest) iter.Seq2[Arrival, error] {
-	return func(yield func(Arrival, error) bool) {
+func numbered(count, padding int, extra ...dcb.AppendRequest) iter.Seq2[ops.ImportRequest, error] {
+	return func(yield func(ops.ImportRequest, error) bool) {
 		for i := range count + len(extra) {
 			request := requestOf(bulky(fmt.Sprint("N", i%7), padding+2))
 			request.Events[0].Tags = []dcb.Tag{dcb.Tag(fmt.Sprint("n:", i))}
 			if i >= count {
 				request = extra[i-count]
 			}
-			if !yield(Arrival{request, []int64{int64(i + 1)}}, nil) {
+			if !yield(ops.ImportRequest{Events: request.Events, Key: request.Key, Lines: []int64{int64(i + 1)}}, nil) {
 				return
 			}
 		}
@@ -30,10 +32,14 @@ func numbered(count, padding int, extra ...dcb.AppendRequest) iter.Seq2[Arrival,
 func TestAnInterruptedImportResumesWithoutIDs(t *testing.T) {
 	const count = 2*importBatchEvents + 10
 	path := newPath(t)
-	for _, want := range []Imported{{1000, 0, 1000}, {1000, 1000, 1000}, {10, 2000, 10}} {
+	for _, want := range []ops.Imported{
+		{Stored: 1000, Anonymous: 1000},
+		{Stored: 1000, Skipped: 1000, Anonymous: 1000},
+		{Stored: 10, Skipped: 2000, Anonymous: 10},
+	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		got, err := Import(ctx, path, numbered(count, 0), func(string, int64, int64) {
-			if head, _ := openAt(t, path, Options{NoSync: true}).Head(t.Context()); int64(head) > want.Skipped {
+			if head, _ := openAt(t, path, eventlog.Options{NoSync: true}).Head(t.Context()); int64(head) > want.Skipped {
 				cancel()
 			}
 		})
@@ -42,7 +48,7 @@ func TestAnInterruptedImportResumesWithoutIDs(t *testing.T) {
 			t.Fatalf("got %+v and %v, want %+v", got, err, want)
 		}
 	}
-	for i, record := range readWhole(t, openAt(t, path, Options{}), dcb.ReadRequest{Query: dcb.All()}) {
+	for i, record := range readWhole(t, openAt(t, path, eventlog.Options{}), dcb.ReadRequest{Query: dcb.All()}) {
 		if record.Tags[0] != dcb.Tag(fmt.Sprint("n:", i)) {
 			t.Fatalf("position %d holds %v", record.Position, record.Tags)
 		}
@@ -58,7 +64,7 @@ func TestALongImportLetsOthersWriteAndBoundsTheLog(t *testing.T) {
 		info, _ := os.Stat(l.Path() + "-wal")
 		turns, largest = turns+1, max(largest, info.Size())
 	})
-	if err != nil || got.Stored != 100 || turns < 10 || largest > walLimit+2*importBatchBytes {
+	if err != nil || got.Stored != 100 || turns < 10 || largest > eventlog.WALLimit+2*importBatchBytes {
 		t.Fatalf("stored %+v (%v) in %d turns, with a log of up to %d bytes", got, err, turns, largest)
 	}
 }

@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // A place names a position for whoever must mend the file.
@@ -20,10 +22,10 @@ func inStore(position dcb.Position) string {
 }
 
 // holds reports whether the arrival is here already. If its key or one of its
-// ids stands for something else, the error is a [*LineError].
-func (c *conn) holds(arrival *Arrival, where place) (bool, error) {
+// ids stands for something else, the error is a [*ops.LineError].
+func holds(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, error) {
 	if arrival.Key != "" {
-		if known, err := c.holdsKey(arrival, where); known || err != nil {
+		if known, err := holdsKey(c, arrival, where); known || err != nil {
 			return known, err
 		}
 	}
@@ -32,24 +34,24 @@ func (c *conn) holds(arrival *Arrival, where place) (bool, error) {
 		if event.ID == "" {
 			continue
 		}
-		position, err := c.positionOf(ulid.MustParseStrict(string(event.ID)))
+		position, err := c.PositionOf(ulid.MustParseStrict(string(event.ID)))
 		if err != nil {
 			return false, err
 		} else if position == 0 {
 			continue
 		}
-		found, err := c.recordsBetween(position, position)
+		found, err := c.RecordsBetween(position, position)
 		if err != nil {
 			return false, err
 		} else if len(found) == 0 {
-			return false, errDamaged
+			return false, eventlog.ErrDamaged
 		}
 		field := difference(event, &found[0])
 		if arrival.Key != "" || found[0].Key != "" {
 			field = cmp.Or(field, "key")
 		}
 		if field != "" {
-			return false, &LineError{arrival.Lines[i], fmt.Errorf(
+			return false, &ops.LineError{Line: arrival.Lines[i], Err: fmt.Errorf(
 				"id %s is taken by %s, which differs in %q: remove the line, or give it a new id",
 				event.ID, where(position), field)}
 		}
@@ -58,23 +60,23 @@ func (c *conn) holds(arrival *Arrival, where place) (bool, error) {
 	return false, nil
 }
 
-func (c *conn) holdsKey(arrival *Arrival, where place) (bool, error) {
+func holdsKey(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, error) {
 	var first, last dcb.Position
 	contradicted := false
-	err := c.query("SELECT first, last, fingerprint FROM keys WHERE key = +?", func(r row) bool {
-		first, last = dcb.Position(r.integer(0)), dcb.Position(r.integer(1))
-		contradicted = r.text(2) != "" && arrival.Fingerprint != "" && r.text(2) != string(arrival.Fingerprint)
+	err := c.Query("SELECT first, last, fingerprint FROM keys WHERE key = +?", func(r eventlog.Row) bool {
+		first, last = dcb.Position(r.Integer(0)), dcb.Position(r.Integer(1))
+		contradicted = r.Text(2) != "" && arrival.Fingerprint != "" && r.Text(2) != string(arrival.Fingerprint)
 		return false
 	}, arrival.Key)
 	if err != nil || last == 0 {
 		return false, err
 	}
-	found, err := c.recordsBetween(first, last)
+	found, err := c.RecordsBetween(first, last)
 	if err != nil {
 		return false, err
 	}
 	taken := func(i int, how string) error {
-		return &LineError{arrival.Lines[i], fmt.Errorf("key %.80q is taken by %s, %s: remove the line, or give it a new key",
+		return &ops.LineError{Line: arrival.Lines[i], Err: fmt.Errorf("key %.80q is taken by %s, %s: remove the line, or give it a new key",
 			arrival.Key, where(first+dcb.Position(i)), how)}
 	}
 	if len(found) != len(arrival.Events) {

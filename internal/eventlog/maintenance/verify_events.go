@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"bytes"
@@ -10,13 +10,14 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 func (v *verifier) checkTypes() error {
 	v.types = map[int64]typeName{}
 	seen := map[typeName]bool{}
-	return v.conn.query("SELECT id, stream, name FROM types ORDER BY id", func(r row) bool {
-		id, name := r.integer(0), typeName{r.text(1), r.text(2)}
+	return v.conn.Query("SELECT id, stream, name FROM types ORDER BY id", func(r eventlog.Row) bool {
+		id, name := r.Integer(0), typeName{r.Text(1), r.Text(2)}
 		if _, follows := v.types[id-1]; id != 1 && !follows {
 			v.fault("the list of types has a gap before number %d", id)
 		}
@@ -30,7 +31,7 @@ func (v *verifier) checkTypes() error {
 
 // checkEvents reads a page at a time, so as not to hold up checkpoints.
 func (v *verifier) checkEvents() error {
-	first, _, err := v.conn.integer("SELECT coalesce(min(position), 1) FROM events")
+	first, _, err := v.conn.Integer("SELECT coalesce(min(position), 1) FROM events")
 	last := min(first-1, 0)
 	if first < 1 {
 		v.fault("an event stands at position %d, and positions count from 1", first)
@@ -38,48 +39,48 @@ func (v *verifier) checkEvents() error {
 	for err == nil && last < int64(v.head) && v.goOn() {
 		var failure error
 		before := last
-		err = v.conn.query(`SELECT position, type, id, CAST(header AS TEXT), data FROM events
+		err = v.conn.Query(`SELECT position, type, id, CAST(header AS TEXT), data FROM events
 			WHERE position > +? AND position <= +? ORDER BY position LIMIT 1000`,
-			func(r row) bool {
-				if position := r.integer(0); position != last+1 {
+			func(r eventlog.Row) bool {
+				if position := r.Integer(0); position != last+1 {
 					v.fault("the events from position %d to %d are missing", last+1, position-1)
 				}
-				last = r.integer(0)
+				last = r.Integer(0)
 				failure = v.checkEvent(r)
 				return failure == nil
 			}, last, int64(v.head))
 		if err = errors.Join(err, failure); err == nil && last == before {
 			return errors.New("the file was replaced meanwhile: try again")
 		}
-		v.meter.tell("checking events", last, int64(v.head))
+		report(v.meter, "checking events", last, int64(v.head))
 	}
 	return err
 }
 
-func (v *verifier) checkEvent(r row) error {
-	event := dcb.Record{Envelope: dcb.Envelope{Position: dcb.Position(r.integer(0))}, Data: r.blob(4)}
-	if !parseHeader(r.text(3), &event.Envelope) {
+func (v *verifier) checkEvent(r eventlog.Row) error {
+	event := dcb.Record{Envelope: dcb.Envelope{Position: dcb.Position(r.Integer(0))}, Data: r.Blob(4)}
+	if !eventlog.ParseHeader(r.Text(3), &event.Envelope) {
 		v.fault("the envelope of the event at position %d cannot be read", event.Position)
 		return nil
 	}
 	if err := dcb.ValidateAppend(dcb.AppendRequest{Events: []dcb.Record{event}}); err != nil {
 		v.fault("position %d holds an %v", event.Position, strings.Replace(err.Error(), "invalid request: ", "invalid ", 1))
 	}
-	if id, err := ulid.ParseStrict(string(event.ID)); err != nil || !bytes.Equal(id[:], r.blob(2)) {
+	if id, err := ulid.ParseStrict(string(event.ID)); err != nil || !bytes.Equal(id[:], r.Blob(2)) {
 		v.fault("the event at position %d is not indexed under its id, %.40q", event.Position, event.ID)
 	}
-	if v.types[r.integer(1)] != (typeName{event.Stream, event.Type}) {
+	if v.types[r.Integer(1)] != (typeName{event.Stream, event.Type}) {
 		v.fault("the event at position %d is not indexed under its type, %.80q", event.Position, event.Type)
 	}
-	return errors.Join(v.checkTagsOf(&event.Envelope, r.integer(1)), v.checkKeyOf(&event.Envelope))
+	return errors.Join(v.checkTagsOf(&event.Envelope, r.Integer(1)), v.checkKeyOf(&event.Envelope))
 }
 
 func (v *verifier) checkTagsOf(event *dcb.Envelope, kind int64) error {
 	for i, tag := range event.Tags {
-		if !isIndexed(tag) || slices.Contains(event.Tags[:i], tag) {
+		if !eventlog.IsIndexed(tag) || slices.Contains(event.Tags[:i], tag) {
 			continue
 		}
-		_, found, err := v.conn.integer("SELECT 1 FROM tags WHERE tag = +? AND type = +? AND position = +?",
+		_, found, err := v.conn.Integer("SELECT 1 FROM tags WHERE tag = +? AND type = +? AND position = +?",
 			string(tag), kind, int64(event.Position))
 		switch {
 		case err != nil:
@@ -97,9 +98,9 @@ func (v *verifier) checkKeyOf(event *dcb.Envelope) error {
 	if event.Key == "" {
 		return nil
 	}
-	key, agrees := KeyOfAppend(event), false
-	err := v.conn.query("SELECT first, last FROM keys WHERE key = +?", func(r row) bool {
-		agrees = event.Key == keyAt(key, r.integer(0), r.integer(1), int64(event.Position))
+	key, agrees := eventlog.KeyOfAppend(event), false
+	err := v.conn.Query("SELECT first, last FROM keys WHERE key = +?", func(r eventlog.Row) bool {
+		agrees = event.Key == keyAt(key, r.Integer(0), r.Integer(1), int64(event.Position))
 		return false
 	}, key)
 	if agrees {
@@ -124,18 +125,18 @@ func keyAt(key string, first, last, position int64) string {
 // checkTagRows looks for rows that no event accounts for. Counting shows whether
 // there are any, and only then are they searched.
 func (v *verifier) checkTagRows() error {
-	v.meter.tell("checking indexes", 0, 0)
-	rows, _, err := v.conn.integer(`SELECT count(*) FROM tags
+	report(v.meter, "checking indexes", 0, 0)
+	rows, _, err := v.conn.Integer(`SELECT count(*) FROM tags
 		WHERE position <= +? OR position > (SELECT coalesce(max(position), 0) FROM events)`, int64(v.head))
 	if err != nil || rows == v.tagRows || !v.goOn() {
 		return err
 	}
-	return v.conn.query(`SELECT tag, tags.position, tags.type = events.type, CAST(header AS TEXT)
-		FROM tags LEFT JOIN events ON events.position = tags.position`, func(r row) bool {
+	return v.conn.Query(`SELECT tag, tags.position, tags.type = events.type, CAST(header AS TEXT)
+		FROM tags LEFT JOIN events ON events.position = tags.position`, func(r eventlog.Row) bool {
 		var event dcb.Envelope
-		tag := dcb.Tag(r.text(0))
-		if r.integer(2) == 0 || parseHeader(r.text(3), &event) && (!isIndexed(tag) || !slices.Contains(event.Tags, tag)) {
-			v.fault("the index lists tag %.80q at position %d, where no such event stands", tag, r.integer(1))
+		tag := dcb.Tag(r.Text(0))
+		if r.Integer(2) == 0 || eventlog.ParseHeader(r.Text(3), &event) && (!eventlog.IsIndexed(tag) || !slices.Contains(event.Tags, tag)) {
+			v.fault("the index lists tag %.80q at position %d, where no such event stands", tag, r.Integer(1))
 		}
 		return v.goOn()
 	})
@@ -143,18 +144,19 @@ func (v *verifier) checkTagRows() error {
 
 // checkKeyRows does the same for keys, each of which must span its own events.
 func (v *verifier) checkKeyRows() error {
-	spanned, _, err := v.conn.integer(`SELECT CAST(total(max(last - first + 1, 1)) AS INTEGER) FROM keys
+	spanned, _, err := v.conn.Integer(`SELECT CAST(total(max(last - first + 1, 1)) AS INTEGER) FROM keys
 		WHERE first <= +? OR first > (SELECT coalesce(max(position), 0) FROM events)`, int64(v.head))
 	if err != nil || spanned == v.keyedEvents || !v.goOn() {
 		return err
 	}
 	var failure error
-	err = v.conn.query("SELECT key, first, last FROM keys", func(r row) bool {
-		key, first, last := r.text(0), r.integer(1), r.integer(2)
+	err = v.conn.Query("SELECT key, first, last FROM keys", func(r eventlog.Row) bool {
+		key, first, last := r.Text(0), r.Integer(1), r.Integer(2)
 		var own int64
-		failure = v.conn.query("SELECT position, CAST(header AS TEXT) FROM events WHERE position BETWEEN +? AND +?", func(e row) bool {
+		const headers = "SELECT position, CAST(header AS TEXT) FROM events WHERE position BETWEEN +? AND +?"
+		failure = v.conn.Query(headers, func(e eventlog.Row) bool {
 			var event dcb.Envelope
-			if !parseHeader(e.text(1), &event) || event.Key != keyAt(key, first, last, e.integer(0)) {
+			if !eventlog.ParseHeader(e.Text(1), &event) || event.Key != keyAt(key, first, last, e.Integer(0)) {
 				return false
 			}
 			own++

@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
@@ -7,36 +7,25 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
-// A Meter is told how far a long piece of work has come, by one goroutine at a
-// time. The total is 0 if it is not known.
-type Meter func(stage string, done, total int64)
-
-func (m Meter) tell(stage string, done, total int64) {
-	if m != nil {
-		m(stage, done, total)
+func report(meter ops.ProgressFunc, stage string, done, total int64) {
+	if meter != nil {
+		meter(stage, done, total)
 	}
 }
 
-// Contents sums up a store.
-type Contents struct {
-	Events    int64 `json:"events"`
-	Keys      int64 `json:"keys"`
-	Bookmarks int64 `json:"bookmarks"`
-}
-
-func (c *conn) contents() (contents Contents, err error) {
+func contentsOf(c *eventlog.Conn) (contents ops.Contents, err error) {
 	const counts = "SELECT (SELECT max(position) FROM events), (SELECT count(*) FROM keys), (SELECT count(*) FROM bookmarks)"
-	err = c.query(counts, func(r row) bool {
-		contents = Contents{Events: r.integer(0), Keys: r.integer(1), Bookmarks: r.integer(2)}
+	err = c.Query(counts, func(r eventlog.Row) bool {
+		contents = ops.Contents{Events: r.Integer(0), Keys: r.Integer(1), Bookmarks: r.Integer(2)}
 		return false
 	})
 	return contents, err
@@ -48,7 +37,7 @@ type draft struct{ path, target string }
 
 // newDraft copies one moment of the store at source, which is no more widely
 // readable than that store.
-func newDraft(ctx context.Context, source, target string, meter Meter) (draft, error) {
+func newDraft(ctx context.Context, source, target string, meter ops.ProgressFunc) (draft, error) {
 	d := draft{path: target + ".partial-" + strings.ToLower(rand.Text()[:8]), target: target}
 	info, err := os.Stat(source)
 	if err != nil {
@@ -67,22 +56,22 @@ func newDraft(ctx context.Context, source, target string, meter Meter) (draft, e
 	return d, err
 }
 
-func (d draft) fill(ctx context.Context, source string, size int64, meter Meter) error {
-	c, err := connect(source, url.Values{"mode": {"ro"}})
+func (d draft) fill(ctx context.Context, source string, size int64, meter ops.ProgressFunc) error {
+	c, err := eventlog.Connect(source, url.Values{"mode": {"ro"}})
 	if err != nil {
-		return explain(err)
+		return eventlog.Explain(err)
 	}
 	copied := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() { d.watch(copied, size, meter) })
-	err = c.copyTo(ctx, d.path)
+	err = c.CopyTo(ctx, d.path)
 	close(copied)
 	watching.Wait()
-	return errors.Join(ctx.Err(), err, c.close())
+	return errors.Join(ctx.Err(), err, c.Close())
 }
 
 // watch reports the draft's growth, since SQLite says nothing while it copies.
-func (d draft) watch(copied <-chan struct{}, size int64, meter Meter) {
+func (d draft) watch(copied <-chan struct{}, size int64, meter ops.ProgressFunc) {
 	for {
 		select {
 		case <-copied:
@@ -90,30 +79,30 @@ func (d draft) watch(copied <-chan struct{}, size int64, meter Meter) {
 		case <-time.After(100 * time.Millisecond):
 		}
 		if info, err := os.Stat(d.path); err == nil {
-			meter.tell("copying", info.Size(), max(size, info.Size()))
+			report(meter, "copying", info.Size(), max(size, info.Size()))
 		}
 	}
 }
 
 // seal detaches the copy from any cluster and from the holders of its leases,
 // lets amend change it, and syncs it.
-func (d draft) seal(amend func(*conn) error) (Contents, error) {
-	c, err := connect(d.path, url.Values{"mode": {"rw"}})
+func (d draft) seal(amend func(*eventlog.Conn) error) (ops.Contents, error) {
+	c, err := eventlog.Connect(d.path, url.Values{"mode": {"rw"}})
 	if err != nil {
-		return Contents{}, explain(err)
+		return ops.Contents{}, eventlog.Explain(err)
 	}
-	var contents Contents
-	err = c.script("DELETE FROM meta WHERE name = 'replica'; UPDATE leases SET holder = ''")
+	var contents ops.Contents
+	err = c.Script("DELETE FROM meta WHERE name = 'replica'; UPDATE leases SET holder = ''")
 	if err == nil {
-		contents, err = c.contents()
+		contents, err = contentsOf(c)
 	}
 	if err == nil && amend != nil {
 		err = amend(c)
 	}
-	if err = errors.Join(err, c.close()); err != nil {
-		return Contents{}, explain(err)
+	if err = errors.Join(err, c.Close()); err != nil {
+		return ops.Contents{}, eventlog.Explain(err)
 	}
-	return contents, syncPath(d.path, os.O_RDWR)
+	return contents, eventlog.SyncPath(d.path, os.O_RDWR)
 }
 
 // publish gives the draft its target's name, unless something has taken that.
@@ -122,7 +111,7 @@ func (d draft) publish() error {
 		return err
 	}
 	d.discard()
-	return SyncFolderOf(d.target)
+	return eventlog.SyncFolderOf(d.target)
 }
 
 func (d draft) discard() {
@@ -137,24 +126,8 @@ func addName(path, name string) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, fs.ErrExist) || present(name):
+	case errors.Is(err, fs.ErrExist) || eventlog.Exists(name):
 		return dcb.Reject("%q has appeared meanwhile, and was left as it is", name)
 	}
 	return os.Rename(path, name)
-}
-
-// SyncFolderOf makes the name of a new file or folder durable.
-func SyncFolderOf(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it has no such call
-	}
-	return syncPath(filepath.Dir(path), os.O_RDONLY)
-}
-
-func syncPath(path string, flag int) error {
-	file, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

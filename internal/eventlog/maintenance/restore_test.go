@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
@@ -10,14 +10,15 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
 )
 
 func backupOf(t *testing.T, path string) string {
 	t.Helper()
-	l, err := OpenReadOnly(t.Context(), path)
+	l, err := eventlog.OpenReadOnly(t.Context(), path)
 	succeed(t, err)
 	backup := filepath.Join(t.TempDir(), "back?up#1.db")
-	_, err = l.Backup(t.Context(), backup, nil)
+	_, err = Backup(t.Context(), l, backup, nil)
 	succeed(t, errors.Join(err, l.Close()))
 	return backup
 }
@@ -57,7 +58,7 @@ func crashed(t *testing.T) string {
 func TestABackupIsWholeOrAbsentAndReplacesNothing(t *testing.T) {
 	path, folder := soundStore(t), t.TempDir()
 	succeed(t, os.Chmod(path, 0o600))
-	l, out := openAt(t, path, Options{NoSync: true}), filepath.Join(folder, "out.db")
+	l, out := openAt(t, path, eventlog.Options{NoSync: true}), filepath.Join(folder, "out.db")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -69,12 +70,12 @@ func TestABackupIsWholeOrAbsentAndReplacesNothing(t *testing.T) {
 	late, err := newDraft(t.Context(), path, out, nil)
 	succeed(t, err)
 	store(t, l, recordOf("Later"))
-	_, err = l.Backup(t.Context(), out, nil)
+	_, err = Backup(t.Context(), l, out, nil)
 	succeed(t, err)
 	wantFailure(t, late.publish(), dcb.ErrRejected, "appeared meanwhile")
 	late.discard()
 	for _, taken := range []string{out, path} {
-		_, err = l.Backup(t.Context(), taken, nil)
+		_, err = Backup(t.Context(), l, taken, nil)
 		wantFailure(t, err, dcb.ErrRejected, "never replaces")
 	}
 	wantEvents(t, out, 6)
@@ -86,11 +87,11 @@ func TestABackupIsWholeOrAbsentAndReplacesNothing(t *testing.T) {
 
 func TestRestoreRefusesAndLeavesTheTargetAlone(t *testing.T) {
 	backup, path := backupOf(t, soundStore(t)), newPath(t)
-	l := openAt(t, path, Options{NoSync: true})
+	l := openAt(t, path, eventlog.Options{NoSync: true})
 	store(t, l, recordOf("Mine"))
 	refused := func(backup, path string, replace bool, kind error, words string) {
 		t.Helper()
-		_, err := RestoreBackup(t.Context(), backup, path, replace, nil)
+		_, err := Restore(t.Context(), backup, path, replace, nil)
 		wantFailure(t, err, kind, words)
 	}
 	refused(backup, path, false, dcb.ErrRejected, "add --replace")
@@ -99,10 +100,10 @@ func TestRestoreRefusesAndLeavesTheTargetAlone(t *testing.T) {
 	succeed(t, l.Close())
 
 	foreign := newPath(t)
-	c, err := connect(foreign, url.Values{})
+	c, err := eventlog.Connect(foreign, url.Values{})
 	succeed(t, err)
-	succeed(t, errors.Join(c.script("CREATE TABLE theirs (a)"), c.close()))
-	refused(backup, foreign, true, errForeign, "")
+	succeed(t, errors.Join(c.Script("CREATE TABLE theirs (a)"), c.Close()))
+	refused(backup, foreign, true, eventlog.ErrForeign, "")
 
 	tamper(t, backup, "DELETE FROM tags")
 	refused(backup, path, true, nil, "not indexed under its tag")
@@ -113,7 +114,7 @@ func TestRestoreRefusesAndLeavesTheTargetAlone(t *testing.T) {
 func TestRestoreLeavesNoStaleJournalAndKeepsTheOldStore(t *testing.T) {
 	backup, path := backupOf(t, soundStore(t)), crashed(t)
 	succeed(t, os.MkdirAll(path+"-leases/stale", 0o755))
-	restored, err := RestoreBackup(t.Context(), backup, path, true, nil)
+	restored, err := Restore(t.Context(), backup, path, true, nil)
 	succeed(t, err)
 	wantFiles(t, filepath.Dir(path), "store.db", filepath.Base(restored.Replaced))
 	wantEvents(t, path, 5)
@@ -121,9 +122,9 @@ func TestRestoreLeavesNoStaleJournalAndKeepsTheOldStore(t *testing.T) {
 
 	path = crashed(t)
 	succeed(t, os.Remove(path))
-	_, err = RestoreBackup(t.Context(), backup, path, false, nil)
+	_, err = Restore(t.Context(), backup, path, false, nil)
 	wantFailure(t, err, dcb.ErrRejected, "left from an earlier store")
-	restored, err = RestoreBackup(t.Context(), backup, path, true, nil)
+	restored, err = Restore(t.Context(), backup, path, true, nil)
 	succeed(t, err)
 	wantFiles(t, filepath.Dir(path), "store.db", filepath.Base(restored.Replaced)+"-wal")
 	wantEvents(t, path, 5)
@@ -135,24 +136,24 @@ func TestRestoreReplacesABrokenFileUnlessItIsInUse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := soundStore(t)
 			rewrite(t, path, damage)
-			_, err := RestoreBackup(t.Context(), backup, path, true, nil)
+			_, err := Restore(t.Context(), backup, path, true, nil)
 			succeed(t, err)
 			wantEvents(t, path, 5)
 		})
 	}
 	path := soundStore(t)
-	openAt(t, path, Options{NoSync: true})
+	openAt(t, path, eventlog.Options{NoSync: true})
 	rewrite(t, path, brokenFiles["first page"])
-	_, err := RestoreBackup(t.Context(), backup, path, true, nil)
+	_, err := Restore(t.Context(), backup, path, true, nil)
 	wantFailure(t, err, dcb.ErrRejected, "in use")
 }
 
 func TestRestoreLeavesAloneAnAppThatStartsMeanwhile(t *testing.T) {
 	path := newPath(t)
-	var l *Log
-	_, err := RestoreBackup(t.Context(), backupOf(t, soundStore(t)), path, true, func(string, int64, int64) {
+	var l *eventlog.Log
+	_, err := Restore(t.Context(), backupOf(t, soundStore(t)), path, true, func(string, int64, int64) {
 		if l == nil {
-			l = openAt(t, path, Options{NoSync: true})
+			l = openAt(t, path, eventlog.Options{NoSync: true})
 			store(t, l, recordOf("Mine"))
 		}
 	})
@@ -166,8 +167,8 @@ func TestTokensNeverGoBackInARestore(t *testing.T) {
 	backup := backupOf(t, path)
 	highest := map[string]int64{}
 	for range 3 {
-		l := openAt(t, path, Options{NoSync: true})
-		succeed(t, l.Write(t.Context(), func(tx *Tx) error {
+		l := openAt(t, path, eventlog.Options{NoSync: true})
+		succeed(t, l.Write(t.Context(), func(tx *eventlog.Tx) error {
 			for _, name := range []string{"P", "P", "not in the backup"} {
 				fence, err := tx.Grant(name, "here")
 				if err != nil || fence.Token <= highest[name] {
@@ -178,7 +179,7 @@ func TestTokensNeverGoBackInARestore(t *testing.T) {
 			return nil
 		}))
 		succeed(t, l.Close())
-		_, err := RestoreBackup(t.Context(), backup, path, true, nil)
+		_, err := Restore(t.Context(), backup, path, true, nil)
 		succeed(t, err)
 	}
 }

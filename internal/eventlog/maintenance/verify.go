@@ -1,8 +1,7 @@
-package eventlog
+package maintenance
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
@@ -12,37 +11,33 @@ import (
 	"strings"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 const maxProblems = 100
 
-// A DamageError lists what [Verify] found wrong, up to 100 things.
-type DamageError struct{ Problems []string }
-
-func (e *DamageError) Error() string {
-	return "the file is damaged:\n" + strings.Join(e.Problems, "\n")
-}
-
 // Verify checks the store at path and changes nothing. Others may write
 // meanwhile: every rule that it checks holds after each commit, and none is
 // undone by a later one, so it needs no one snapshot.
-func Verify(ctx context.Context, path string, meter Meter) (Contents, error) {
+func Verify(ctx context.Context, path string, meter ops.ProgressFunc) (ops.Contents, error) {
 	v := &verifier{ctx: ctx, meter: meter}
 	contents, err := v.run(path)
 	switch {
 	case ctx.Err() != nil:
-		return Contents{}, ctx.Err()
-	case errors.Is(err, errForeign) && beginsLikeExport(path):
-		return Contents{}, Mistake("%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
-	case errors.Is(err, errForeign), errors.Is(err, errBlank):
+		return ops.Contents{}, ctx.Err()
+	case errors.Is(err, eventlog.ErrForeign) && beginsLikeExport(path):
+		return ops.Contents{}, eventlog.Mistake(
+			"%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
+	case errors.Is(err, eventlog.ErrForeign), errors.Is(err, eventlog.ErrBlank):
 		v.fault("it is not a Duly store or backup, or its beginning is destroyed")
-	case errors.Is(explain(err), errDamaged):
-		v.fault("it cannot be read to its end: %s", strings.TrimPrefix(err.Error(), errDamaged.Error()+" "))
+	case errors.Is(eventlog.Explain(err), eventlog.ErrDamaged):
+		v.fault("it cannot be read to its end: %s", strings.TrimPrefix(err.Error(), eventlog.ErrDamaged.Error()+" "))
 	case err != nil:
-		return Contents{}, fmt.Errorf("verify %q: %w", path, explain(err))
+		return ops.Contents{}, fmt.Errorf("verify %q: %w", path, eventlog.Explain(err))
 	}
 	if len(v.problems) > 0 {
-		return Contents{}, &DamageError{Problems: v.problems}
+		return ops.Contents{}, &ops.DamageError{Problems: v.problems}
 	}
 	return contents, nil
 }
@@ -56,14 +51,14 @@ func beginsLikeExport(path string) bool {
 		return false
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, smallestDatabase))
+	start, _ := io.ReadAll(io.LimitReader(file, eventlog.SmallestDatabase))
 	return strings.HasPrefix(strings.TrimLeft(string(start), "\ufeff \t\r\n"), `{"`)
 }
 
 type verifier struct {
 	ctx      context.Context
-	meter    Meter
-	conn     *conn
+	meter    ops.ProgressFunc
+	conn     *eventlog.Conn
 	problems []string
 
 	head  dcb.Position
@@ -83,18 +78,18 @@ func (v *verifier) fault(format string, args ...any) {
 // goOn is false once more searching is of no use.
 func (v *verifier) goOn() bool { return v.ctx.Err() == nil && len(v.problems) < maxProblems }
 
-func (v *verifier) run(path string) (contents Contents, err error) {
-	if _, v.conn, err = connectReadOnly(path); err != nil {
+func (v *verifier) run(path string) (contents ops.Contents, err error) {
+	if _, v.conn, err = eventlog.ConnectReadOnly(path); err != nil {
 		return contents, err
 	}
-	defer v.conn.close()
+	defer v.conn.Close()
 	// Without its tables and sound pages, nothing else can be trusted.
 	for _, check := range []func() error{v.checkSchema, v.checkPages} {
 		if err := check(); err != nil || len(v.problems) > 0 {
 			return contents, err
 		}
 	}
-	if contents, err = v.conn.contents(); err != nil {
+	if contents, err = contentsOf(v.conn); err != nil {
 		return contents, err
 	}
 	v.head = dcb.Position(contents.Events)
@@ -107,16 +102,16 @@ func (v *verifier) run(path string) (contents Contents, err error) {
 }
 
 func (v *verifier) checkSchema() error {
-	model, err := connectScratch(schema)
+	model, err := eventlog.ConnectScratch(eventlog.Schema)
 	if err != nil {
 		return err
 	}
-	defer model.close()
-	want, err := model.definitions()
+	defer model.Close()
+	want, err := definitionsOf(model)
 	if err != nil {
 		return err
 	}
-	got, err := v.conn.definitions()
+	got, err := definitionsOf(v.conn)
 	if err != nil {
 		return err
 	}
@@ -130,35 +125,18 @@ func (v *verifier) checkSchema() error {
 	return nil
 }
 
-func (c *conn) definitions() (map[string]string, error) {
+func definitionsOf(c *eventlog.Conn) (map[string]string, error) {
 	definitions := map[string]string{}
-	err := c.query("SELECT type || ' ' || name, sql FROM sqlite_schema", func(r row) bool {
-		definitions[r.text(0)] = strings.Join(strings.Fields(r.text(1)), " ")
+	err := c.Query("SELECT type || ' ' || name, sql FROM sqlite_schema", func(r eventlog.Row) bool {
+		definitions[r.Text(0)] = strings.Join(strings.Fields(r.Text(1)), " ")
 		return true
 	})
 	return definitions, err
 }
 
-// checkPages is one long statement, so it alone is given the context.
 func (v *verifier) checkPages() error {
-	v.meter.tell("checking pages", 0, 0)
-	rows, err := v.conn.driver.(driver.QueryerContext).QueryContext(v.ctx, "PRAGMA integrity_check", nil)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for r := make(row, 1); ; {
-		if err := rows.Next(r); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for line := range strings.SplitSeq(r.text(0), "\n") {
-			if line != "ok" && !strings.HasPrefix(line, "***") {
-				v.fault("SQLite reports: %s", line)
-			}
-		}
-	}
+	report(v.meter, "checking pages", 0, 0)
+	return v.conn.CheckPages(v.ctx, func(problem string) { v.fault("SQLite reports: %s", problem) })
 }
 
 // checkPositions checks what else points into the log.
@@ -166,17 +144,17 @@ func (v *verifier) checkPositions() error {
 	const head = "(SELECT coalesce(max(position), 0) FROM events)"
 	const replicaHead = "CASE WHEN json_valid(value) THEN value ->> 'head' END"
 	return errors.Join(
-		v.conn.query("SELECT name, position, "+head+" FROM bookmarks WHERE position NOT BETWEEN 0 AND "+head, func(r row) bool {
-			v.fault("bookmark %.80q is at %d, and the log ends at %d", r.text(0), r.integer(1), r.integer(2))
+		v.conn.Query("SELECT name, position, "+head+" FROM bookmarks WHERE position NOT BETWEEN 0 AND "+head, func(r eventlog.Row) bool {
+			v.fault("bookmark %.80q is at %d, and the log ends at %d", r.Text(0), r.Integer(1), r.Integer(2))
 			return v.goOn()
 		}),
-		v.conn.query("SELECT name, token FROM leases WHERE token < 1", func(r row) bool {
-			v.fault("lease %.80q has token %d, and tokens count from 1", r.text(0), r.integer(1))
+		v.conn.Query("SELECT name, token FROM leases WHERE token < 1", func(r eventlog.Row) bool {
+			v.fault("lease %.80q has token %d, and tokens count from 1", r.Text(0), r.Integer(1))
 			return v.goOn()
 		}),
-		v.conn.query("SELECT "+replicaHead+", "+head+" FROM meta WHERE name = 'replica'", func(r row) bool {
-			if r.integer(0) != r.integer(1) {
-				v.fault("the cluster wrote %d events, and the log ends at %d", r.integer(0), r.integer(1))
+		v.conn.Query("SELECT "+replicaHead+", "+head+" FROM meta WHERE name = 'replica'", func(r eventlog.Row) bool {
+			if r.Integer(0) != r.Integer(1) {
+				v.fault("the cluster wrote %d events, and the log ends at %d", r.Integer(0), r.Integer(1))
 			}
 			return false
 		}),

@@ -1,4 +1,4 @@
-package eventlog
+package maintenance
 
 import (
 	"bytes"
@@ -9,13 +9,15 @@ import (
 	"testing"
 
 	"github.com/duly-go/duly/dcb"
+	"github.com/duly-go/duly/internal/eventlog"
+	"github.com/duly-go/duly/ops"
 )
 
 // soundStore returns a closed store of five events, of which 3 and 4 share a key.
 func soundStore(t *testing.T) string {
 	t.Helper()
 	path := newPath(t)
-	l := openAt(t, path, Options{NoSync: true})
+	l := openAt(t, path, eventlog.Options{NoSync: true})
 	_, err := l.Append(t.Context(),
 		requestOf(recordOf("Opened", "account:1", "account:1", "x-actor:ann"), recordOf("Opened", "account:2")),
 		dcb.AppendRequest{Events: []dcb.Record{recordOf("Paid", "account:1"), recordOf("Paid")}, Key: "pay"},
@@ -24,7 +26,7 @@ func soundStore(t *testing.T) string {
 			Bookmark: &dcb.BookmarkMove{Name: "P", From: dcb.NoBookmark, To: 4},
 		})
 	succeed(t, err)
-	succeed(t, l.Write(t.Context(), func(tx *Tx) error { _, err := tx.Grant("P", "here"); return err }))
+	succeed(t, l.Write(t.Context(), func(tx *eventlog.Tx) error { _, err := tx.Grant("P", "here"); return err }))
 	succeed(t, l.Close())
 	return path
 }
@@ -32,14 +34,14 @@ func soundStore(t *testing.T) string {
 // tamper runs SQL past the triggers, and then puts them back.
 func tamper(t *testing.T, path, sql string) {
 	t.Helper()
-	c, err := connect(path, url.Values{"_sync": {"OFF"}})
+	c, err := eventlog.Connect(path, url.Values{"_sync": {"OFF"}})
 	succeed(t, err)
-	_, triggers, _ := strings.Cut(schema, "CREATE TRIGGER")
+	_, triggers, _ := strings.Cut(eventlog.Schema, "CREATE TRIGGER")
 	if !strings.Contains(sql, "TRIGGER") {
 		sql = "DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; DROP TRIGGER events_no_replace;" +
 			sql + "; CREATE TRIGGER" + triggers
 	}
-	succeed(t, errors.Join(c.script(sql), c.close()))
+	succeed(t, errors.Join(c.Script(sql), c.Close()))
 }
 
 func rewrite(t *testing.T, path string, change func([]byte) []byte) {
@@ -53,7 +55,7 @@ func wantDamage(t *testing.T, path, words string) {
 	t.Helper()
 	before, _ := os.ReadFile(path)
 	_, err := Verify(t.Context(), path, nil)
-	if _, ok := errors.AsType[*DamageError](err); !ok || !strings.Contains(err.Error(), words) {
+	if _, ok := errors.AsType[*ops.DamageError](err); !ok || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want damage saying %q", err, words)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(before, after) {
@@ -63,7 +65,7 @@ func wantDamage(t *testing.T, path, words string) {
 
 func TestVerifyPassesASoundStore(t *testing.T) {
 	contents, err := Verify(t.Context(), soundStore(t), nil)
-	if want := (Contents{Events: 5, Keys: 2, Bookmarks: 1}); err != nil || contents != want {
+	if want := (ops.Contents{Events: 5, Keys: 2, Bookmarks: 1}); err != nil || contents != want {
 		t.Fatalf("got %+v and %v, want %+v", contents, err, want)
 	}
 }
