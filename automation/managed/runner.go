@@ -32,7 +32,7 @@ func defineRunner[V any](r *processor.Registry, l *projectedList[V], p plan[V]) 
 		Items:   l.items, Accept: run.accept, Inspect: l.inspect, WhileStopped: run.closeWhileStopped,
 	}
 	config := itemloop.Config[string, *entry[V]]{
-		List: itemloop.OverQueue(l.queueAt), Order: itemloop.Order{TimedFirst: true, Strict: true}, Pure: true, Independent: true,
+		List: itemloop.OverQueue(l.queueAt), Order: itemloop.Order{TimedFirst: true, Strict: true}, Pure: true, NoRoundBackoff: true,
 		Before: run.closeDecided, Handle: run.handle, BeginsLater: p.callsOutside(), OnFailure: run.onFailure,
 		Workers: p.workers, Rate: itemloop.Rate(p.rate), Poll: p.heartbeat, Backoff: run.pause,
 	}

@@ -102,7 +102,7 @@ func (b *batch[K, V]) handleFrom(first int) error {
 
 func (b *batch[K, V]) mayGoOn(index int) bool {
 	// A lane of slow calls gives its worker back, so that other lanes get theirs.
-	if index > 0 && !b.loop.core.sequential && b.nodes != nil && b.loop.runtime.Now().Sub(b.picked) > maxQueueAge {
+	if index > 0 && !b.loop.core.sequential && b.nodes != nil && b.loop.runtime.Now().Sub(b.picked) > slowAfter {
 		return false
 	}
 	return b.out.abandoned() == nil && !b.input.Interrupted()

@@ -23,7 +23,7 @@ type bookmark struct {
 	known    bool
 	fence    dcb.Fence
 	// moved is when it last did, and behind since when it has had cause to.
-	moved, behind time.Time
+	moved, yieldsUpTo time.Time
 }
 
 func (b *bookmark) load(ctx context.Context) (err error) {
@@ -44,10 +44,10 @@ func (b *bookmark) move(
 	if !b.lags(wrote) {
 		return never, nil
 	}
-	if b.behind.IsZero() {
-		b.behind = now
+	if b.yieldsUpTo.IsZero() {
+		b.yieldsUpTo = now
 	}
-	due := b.behind.Add(bookmarkInterval)
+	due := b.yieldsUpTo.Add(bookmarkInterval)
 	if idle {
 		due = b.moved.Add(bookmarkInterval)
 	}
@@ -57,7 +57,7 @@ func (b *bookmark) move(
 	case !input.Inline && due.After(now):
 		return due.Sub(now), nil
 	}
-	b.moved, b.behind = now, time.Time{}
+	b.moved, b.yieldsUpTo = now, time.Time{}
 	return never, b.store(ctx, wrote)
 }
 

@@ -41,8 +41,8 @@ type Config[K ID, V any] struct {
 	BatchSize int
 	Poll      time.Duration
 	Backoff   func(failures int, lastFailure error) time.Duration
-	// Independent says that items failing one after another are no reason to back off.
-	Independent bool
+	// NoRoundBackoff says that items failing one after another are no reason to back off.
+	NoRoundBackoff bool
 }
 
 // DefaultBackoff doubles from 10 seconds to 5 minutes.

@@ -6,6 +6,9 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
+// slowAfter is how long a batch, or a read of the list, takes before it counts as slow.
+const slowAfter = 50 * time.Millisecond
+
 // rules are the settings that the core decides by.
 type rules struct {
 	workers, batchSize int
@@ -30,8 +33,9 @@ type core[K ID, V any] struct {
 	index[K, V]
 	// busy counts the claims that are not settled.
 	busy int
-	// pacing counts how often the waits were forgotten. A call from before earns none.
-	pacing int
+	// epoch rises whenever the waits are forgotten. A call that was picked in an
+	// earlier epoch causes no backoff when it fails.
+	epoch int
 	// laneBatch is how many items of a lane, beyond one, its last batches suggest
 	// would be quick. A slow batch gives its worker back, with the rest untried.
 	laneBatch int
@@ -55,8 +59,8 @@ type claim[K ID, V any] struct {
 	nodes  []*node[K]
 	picked time.Time
 	probe  bool
-	// pacing is the core's when it was picked.
-	pacing int
+	// epoch is the core's when it was picked.
+	epoch int
 }
 
 // A result is how one item's call ended. The zero result is that of no call.
@@ -91,7 +95,7 @@ func (c *core[K, V]) pick(now time.Time) *claim[K, V] {
 	c.rate.start(now, c.awaitsRate)
 	c.round.begin(c.view.position)
 	c.busy++
-	picked := &claim[K, V]{picked: c.now, probe: c.outage.probes(), pacing: c.pacing}
+	picked := &claim[K, V]{picked: c.now, probe: c.outage.probes(), epoch: c.epoch}
 	if picked.probe {
 		c.outage.probing = true
 	}
@@ -175,7 +179,7 @@ func (c *core[K, V]) pause(now time.Time) pause {
 		c.awaitsRate = awaitedRate
 		return pause{}
 	}
-	c.ready.owed = 0
+	c.ready.untimedFirst = 0
 	p := pause{delay: never}
 	if c.ready.retries.Len() > 0 {
 		p.delay = c.outage.retriesAt.Sub(now)
@@ -199,7 +203,7 @@ func (c *core[K, V]) lacksItems(now time.Time) bool {
 
 // endProbe lets another call probe, if this one was.
 func (c *core[K, V]) endProbe(ended *claim[K, V]) {
-	if ended.probe && ended.pacing == c.pacing {
+	if ended.probe && ended.epoch == c.epoch {
 		c.outage.probing = false
 	}
 }
@@ -207,7 +211,7 @@ func (c *core[K, V]) endProbe(ended *claim[K, V]) {
 // forgetPacing ends every backoff, but no wait that protects the other system.
 // The next view must be anew.
 func (c *core[K, V]) forgetPacing() {
-	c.pacing++
+	c.epoch++
 	c.forgetRetries()
 	c.outage, c.round = outage{}, round{number: c.round.number}
 }

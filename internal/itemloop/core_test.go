@@ -147,7 +147,7 @@ func (w *world) end(faults bool) {
 // settleModel notes the waits that the ended claims earn.
 func (w *world) settleModel() {
 	for _, c := range w.ended {
-		if c.pacing != w.core.pacing {
+		if c.epoch != w.core.epoch {
 			for _, item := range c.items {
 				delete(w.waits, item.ID)
 			}

@@ -19,17 +19,17 @@ type Order struct {
 // and remembers the items that it passes over, so each is looked at once.
 type index[K ID, V any] struct {
 	Order
-	// laneOf is nil if the items are independent.
+	// laneOf is nil if there are no lanes.
 	laneOf func(*Listed[K, V]) string
 
 	view view[K, V]
 	now  time.Time
 	// unread is the sequence from which untimed items have yet to be read.
 	unread uint64
-	// unsure are the items to look at again.
-	unsure []K
-	nodes  map[K]*node[K]
-	lanes  map[string]*lane[K]
+	// toRefresh are the items to look at again.
+	toRefresh []K
+	nodes     map[K]*node[K]
+	lanes     map[string]*lane[K]
 	// large says that the maps are worth replacing once they are empty.
 	large bool
 
@@ -47,15 +47,15 @@ func (x *index[K, V]) update(v view[K, V], now time.Time) {
 	if v.anew {
 		x.reread()
 	}
-	x.unsure = append(x.unsure, v.changed...)
-	x.refreshUnsure()
+	x.toRefresh = append(x.toRefresh, v.changed...)
+	x.refreshAll()
 	x.wake()
 }
 
-// refreshUnsure calls laneOf, which may panic, only once all else is in order.
-func (x *index[K, V]) refreshUnsure() {
-	ids := x.unsure
-	x.unsure = nil
+// refreshAll calls laneOf, which may panic, only once all else is in order.
+func (x *index[K, V]) refreshAll() {
+	ids := x.toRefresh
+	x.toRefresh = nil
 	for _, id := range ids {
 		x.refresh(id)
 	}
@@ -70,7 +70,7 @@ func (x *index[K, V]) reread() {
 		case n.retry == nil:
 			x.forget(n)
 		default:
-			x.unsure = append(x.unsure, n.id)
+			x.toRefresh = append(x.toRefresh, n.id)
 		}
 	}
 }
@@ -106,7 +106,7 @@ func (x *index[K, V]) refresh(id K) {
 	case n.retry != nil && ok && n.retry.isFor(listed.Event, listed.DueAt, listed.Position):
 		x.takeOut(n)
 		x.describe(n, &listed)
-		x.place(n)
+		x.putBack(n)
 		return
 	default:
 		x.forget(n)
@@ -188,7 +188,7 @@ func (x *index[K, V]) leave(ln *lane[K]) {
 		if ln.members == 0 {
 			delete(x.lanes, ln.name)
 		}
-		x.elect(ln)
+		x.chooseFront(ln)
 	}
 	if len(x.nodes) == 0 && len(x.lanes) == 0 && x.large {
 		x.nodes, x.lanes, x.large = nil, nil, false
@@ -203,8 +203,8 @@ func (*index[K, V]) takeOut(n *node[K]) {
 	}
 }
 
-// place puts a node that is in no heap where its retry, if any, has it wait.
-func (x *index[K, V]) place(n *node[K]) {
+// putBack puts a node that is in no heap where its retry, if any, has it wait.
+func (x *index[K, V]) putBack(n *node[K]) {
 	ln := n.lane
 	if n.retry == nil || !n.retry.until.After(x.now) || ln != nil && x.Strict {
 		x.enqueue(n)
@@ -217,7 +217,7 @@ func (x *index[K, V]) place(n *node[K]) {
 		x.demote(ln)
 		ln.front, ln.held = n, true
 	default:
-		x.elect(ln)
+		x.chooseFront(ln)
 	}
 }
 
@@ -230,13 +230,13 @@ func (x *index[K, V]) enqueue(n *node[K]) {
 		ln.front = n
 		x.offer(n)
 	default:
-		x.wait(n)
-		x.elect(ln)
+		x.addToLane(n)
+		x.chooseFront(ln)
 	}
 }
 
-// wait puts a node in the line of its lane.
-func (x *index[K, V]) wait(n *node[K]) {
+// addToLane puts a node in the line of its lane.
+func (x *index[K, V]) addToLane(n *node[K]) {
 	if n.lane.waiting == nil {
 		n.lane.waiting = &line[K]{}
 	}
@@ -254,12 +254,12 @@ func (x *index[K, V]) wait(n *node[K]) {
 func (x *index[K, V]) demote(ln *lane[K]) {
 	if front := ln.front; front != nil {
 		x.takeOut(front)
-		x.wait(front)
+		x.addToLane(front)
 	}
 }
 
-// elect gives a lane that is not held the right front.
-func (x *index[K, V]) elect(ln *lane[K]) {
+// chooseFront gives a lane that is not held the right front.
+func (x *index[K, V]) chooseFront(ln *lane[K]) {
 	if ln.held || ln.waiting == nil {
 		return
 	}
@@ -291,11 +291,12 @@ func (x *index[K, V]) first(untried bool) *node[K] {
 		if listed := x.ready.firstListed(x.TimedFirst); untried && listed != nil {
 			n = listed
 		}
-		// An unread item may come before n: in the list, or in n's lane.
+		// An unread item may come before n: in the list, or in n's lane. n is
+		// nil only if untimed is.
 		untimed := x.ready.untimed.first()
-		unsure := untimed == nil || untimed.sequence >= x.unread || n.lane != nil && n.sequence >= x.unread
+		mustRead := untimed == nil || untimed.sequence >= x.unread || n.lane != nil && n.sequence >= x.unread
 		switch {
-		case unsure && x.readOne():
+		case mustRead && x.readOne():
 		case n == nil || x.isListed(n):
 			return n
 		default:

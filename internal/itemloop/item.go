@@ -8,8 +8,8 @@
 // The next item is picked like this:
 //
 //  1. The loop reads a view of the list, with what has changed (list.go).
-//  2. The index holds a node for each item whose due time has come, and reads the
-//     others in order, only as far as it must (index.go).
+//  2. An item with a due time gets a node in the index once it is due, or in strict
+//     lanes at once. Those without one are read in order, as needed (index.go).
 //  3. A lane puts its first node forward, unless the lane is running or held. Those
 //     nodes, or all of them if there are no lanes, wait in the ready line (line.go).
 //  4. If a worker is free, and no rate, RetryAfter or backoff forbids it, the core

@@ -34,17 +34,20 @@ type retry struct {
 	keepsPlace bool
 	// told says that its last call returned a RetryAfter.
 	told bool
-	// behind is how far the list had read when the call ended. The items that were
+	// yieldsUpTo is how far the list had read when the call ended. The items that were
 	// on it by then go first, so that none is starved.
-	behind dcb.Position
-	number uint64
-	round  int
+	yieldsUpTo dcb.Position
+	number     uint64
+	round      int
 
 	// event, dueAt and position tell the item as it was from a changed one.
 	event    dcb.EventID
 	dueAt    time.Time
 	position dcb.Position
 }
+
+// yieldsToNone is the yieldsUpTo of a retry that goes before all other items.
+const yieldsToNone dcb.Position = -1
 
 // notBefore returns the time until which the item may not begin.
 func (n *node[K]) notBefore() time.Time {
@@ -95,7 +98,7 @@ func (h *nodeHeap[K]) Less(i, j int) bool {
 	a, b := h.nodes[i], h.nodes[j]
 	switch {
 	case h.order == byRetry:
-		return a.retry.behind < b.retry.behind || a.retry.behind == b.retry.behind && a.retry.number < b.retry.number
+		return a.retry.yieldsUpTo < b.retry.yieldsUpTo || a.retry.yieldsUpTo == b.retry.yieldsUpTo && a.retry.number < b.retry.number
 	case h.order == byDueTime && !a.due.Equal(*b.due):
 		return a.due.Before(*b.due)
 	case h.order == byNotBefore && !a.notBefore().Equal(b.notBefore()):
@@ -128,19 +131,20 @@ func (h *nodeHeap[K]) Pop() any {
 const (
 	// keptRoom is the size past which an empty heap or map gives its memory back.
 	keptRoom = 1024
-	// maxRetriesInARow is how many failing timed items may go before the untimed
+	// maxTimedInARow is how many rescheduled timed items may go before the untimed
 	// ones get as many calls.
-	maxRetriesInARow = 50
+	maxTimedInARow = 50
 )
 
 // A line holds due items in the order in which they are to begin.
 type line[K ID] struct {
 	timed, untimed, retries nodeHeap[K]
-	// A deferred item goes ahead of later ones, so failing items with a short
-	// delay could keep those waiting for ever. failed are the timed items that have
-	// failed since an untimed one began, and owed is how many of those go first now.
-	failed []K
-	owed   int
+	// A deferred item goes ahead of later ones, so items that are deferred again and
+	// again by a short delay could keep those waiting for ever. rescheduled are the
+	// timed items that got a new due time since an untimed item last began.
+	rescheduled []K
+	// untimedFirst is how many untimed items begin before the next timed one.
+	untimedFirst int
 }
 
 // addListed puts an item where its list has it.
@@ -155,7 +159,7 @@ func (l *line[K]) addListed(n *node[K]) {
 // firstListed is first without the retries.
 func (l *line[K]) firstListed(timedFirst bool) *node[K] {
 	timed, untimed := l.timed.first(), l.untimed.first()
-	if timed != nil && (untimed == nil || l.owed == 0 && (timedFirst || timed.sequence < untimed.sequence)) {
+	if timed != nil && (untimed == nil || l.untimedFirst == 0 && (timedFirst || timed.sequence < untimed.sequence)) {
 		return timed
 	}
 	return untimed
@@ -163,7 +167,7 @@ func (l *line[K]) firstListed(timedFirst bool) *node[K] {
 
 func (l *line[K]) first(timedFirst bool) *node[K] {
 	listed, again := l.firstListed(timedFirst), l.retries.first()
-	if again != nil && (listed == nil || listed.position > again.retry.behind) {
+	if again != nil && (listed == nil || listed.position > again.retry.yieldsUpTo) {
 		return again
 	}
 	return listed
@@ -172,19 +176,19 @@ func (l *line[K]) first(timedFirst bool) *node[K] {
 // began notes that one of the line's items has begun.
 func (l *line[K]) began(n *node[K]) {
 	if n.due != nil {
-		l.owed = 0
+		l.untimedFirst = 0
 		return
 	}
-	l.failed, l.owed = l.failed[:0], max(l.owed-1, 0)
+	l.rescheduled, l.untimedFirst = l.rescheduled[:0], max(l.untimedFirst-1, 0)
 }
 
-// deferredAgain notes that a timed item has failed, and got a new due time.
-func (l *line[K]) deferredAgain(id K) {
-	if len(l.failed) < maxRetriesInARow && !slices.Contains(l.failed, id) {
-		l.failed = append(l.failed, id)
+// noteRescheduled notes that a timed item got a new due time in its call.
+func (l *line[K]) noteRescheduled(id K) {
+	if len(l.rescheduled) < maxTimedInARow && !slices.Contains(l.rescheduled, id) {
+		l.rescheduled = append(l.rescheduled, id)
 		return
 	}
-	l.owed = len(l.failed)
+	l.untimedFirst = len(l.rescheduled)
 }
 
 // A lane exists while the core knows an item of it.

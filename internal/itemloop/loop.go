@@ -20,8 +20,8 @@ type Loop[K ID, V any] struct {
 	worker  *processor.Worker
 	batches batchSet[K, V]
 	gate    gate
-	// pacing is what the last step has to say to operators.
-	pacing atomic.Pointer[pacing]
+	// waitStatus is what the last step has to say to operators.
+	waitStatus atomic.Pointer[waitStatus]
 
 	// Only the stepping goroutine touches the rest.
 
@@ -41,7 +41,7 @@ type Loop[K ID, V any] struct {
 	inline                inline[K, V]
 }
 
-type pacing struct {
+type waitStatus struct {
 	stuck   int
 	waiting *ops.Wait
 }
@@ -55,7 +55,7 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 	sequential := config.Workers == 1 && config.Lane == nil
 	l.core.rules = rules{
 		workers: config.Workers, batchSize: config.BatchSize, sequential: sequential,
-		paceRounds: sequential && !config.Independent, stayDelay: config.Poll, backoff: l.backoff,
+		paceRounds: sequential && !config.NoRoundBackoff, stayDelay: config.Poll, backoff: l.backoff,
 	}
 	l.core.Order, l.core.rate.Rate, l.gate.rate.Rate = config.Order, config.Rate, config.Rate
 	l.gate.rate.margin = min(config.Rate.Per/100, catchUp)
@@ -65,7 +65,7 @@ func Define[K ID, V any](r *processor.Registry, spec processor.Spec, config Conf
 		l.core.Strict = false
 	}
 	l.batches.changed = make(chan struct{}, 1)
-	l.pacing.Store(&pacing{})
+	l.waitStatus.Store(&waitStatus{})
 
 	inspect := spec.Inspect
 	spec.Inspect = func(status *ops.Status) {
@@ -170,7 +170,7 @@ func (l *Loop[K, V]) work(ctx context.Context, input processor.StepInput, most i
 		now := l.paceTime(input)
 		l.settle(now)
 		c.quietUntil = l.gate.quietUntil()
-		// The list may have taken long to catch up.
+		// The read may have been slow, so a stop may have come since the step began.
 		for ; most > 0 && !input.Interrupted(); most-- {
 			picked := c.pick(now)
 			if picked == nil {
@@ -197,7 +197,7 @@ func (l *Loop[K, V]) read(ctx context.Context, position dcb.Position, limit int)
 		l.anew, l.report.Position = false, v.position
 		l.core.update(v, request.now)
 		position = l.runtime.Seen()
-		if !l.config.Pure || position <= v.position || time.Since(began) < maxQueueAge {
+		if !l.config.Pure || position <= v.position || time.Since(began) < slowAfter {
 			break
 		}
 	}
@@ -274,7 +274,7 @@ func (l *Loop[K, V]) drain(ctx context.Context, wait bool) (outcome processor.Ou
 		l.bookmark.finish(ctx, l.wrote)
 		l.core.forgetPacing()
 		l.anew = true
-		l.pacing.Store(&pacing{})
+		l.waitStatus.Store(&waitStatus{})
 	}
 	return l.takeReport(), busy
 }

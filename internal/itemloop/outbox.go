@@ -11,8 +11,8 @@ import (
 	"github.com/duly-go/duly/internal/command"
 )
 
-// maxQueueAge keeps slow handlers from holding finished work back for a batch.
-const maxQueueAge = 50 * time.Millisecond
+// maxOutboxDelay keeps slow handlers from holding finished work back for a batch.
+const maxOutboxDelay = 50 * time.Millisecond
 
 // An outbox keeps the writes of one batch in order.
 type outbox struct {
@@ -66,7 +66,7 @@ func (o *outbox) now(write func() (dcb.Result, error)) (dcb.Result, error) {
 }
 
 func (o *outbox) overdue() bool {
-	return len(o.owners) > 0 && o.executor.Now().Sub(o.since) > maxQueueAge
+	return len(o.owners) > 0 && o.executor.Now().Sub(o.since) > maxOutboxDelay
 }
 
 func (o *outbox) flush() error {

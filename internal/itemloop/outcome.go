@@ -35,14 +35,14 @@ func (l *Loop[K, V]) outcome(p pause) processor.Outcome {
 	if !waits && l.report.Err == nil {
 		l.failures = 0
 	}
-	shown := &pacing{stuck: c.retrying}
+	shown := &waitStatus{stuck: c.retrying}
 	if p.reason != "" {
 		shown.waiting = &ops.Wait{Reason: p.reason}
 		if p.until > 0 {
 			shown.waiting.Until = c.now.Add(p.until)
 		}
 	}
-	l.pacing.Store(shown)
+	l.waitStatus.Store(shown)
 
 	outcome := l.takeReport()
 	outcome.Delay, outcome.Hold = min(p.delay, processor.Forever), p.hold
@@ -63,7 +63,7 @@ func (l *Loop[K, V]) outcome(p pause) processor.Outcome {
 
 func (l *Loop[K, V]) inspect(status *ops.Status) {
 	l.config.List.inspect(status, l.runtime.Now(), l.config.Order.TimedFirst)
-	shown := l.pacing.Load()
+	shown := l.waitStatus.Load()
 	status.ItemsStuck = shown.stuck
 	if shown.waiting != nil {
 		status.Waiting = new(*shown.waiting)

@@ -35,8 +35,8 @@ type outage struct {
 	// untriedFailures leaves out the probes by items that were known to fail.
 	untriedFailures int
 	probing         bool
-	// lanes counts those in a row that have failed for their first time.
-	lanes int
+	// firstFailures counts the lanes in a row whose item has failed for its first time.
+	firstFailures int
 }
 
 func (o *outage) probes() bool { return o.failures > 0 }
@@ -47,8 +47,8 @@ type tally struct {
 	progress bool
 	// failure is the last result that is one.
 	failure *result
-	// paced is false if an operator has stepped in since that call began.
-	paced bool
+	// sameEpoch is false if an operator has stepped in since that call began.
+	sameEpoch bool
 }
 
 // settle takes back claims whose calls have ended. The view must have read what
@@ -59,7 +59,7 @@ func (c *core[K, V]) settle(claims []*claim[K, V], failures int, now time.Time) 
 	for _, ended := range claims {
 		c.settleClaim(ended, &t, now)
 	}
-	c.refreshUnsure()
+	c.refreshAll()
 	c.endRoundIfDone()
 	switch {
 	case t.progress:
@@ -73,13 +73,13 @@ func (c *core[K, V]) settle(claims []*claim[K, V], failures int, now time.Time) 
 		// New items may pass one that keeps failing. But when new ones fail as well,
 		// round after round, the fault is not theirs, and calls must follow the
 		// backoff rather than the traffic.
-		if t.paced && (blocks || c.paceRounds && !c.round.open && c.round.newFailure && failures > 1) {
+		if t.sameEpoch && (blocks || c.paceRounds && !c.round.open && c.round.newFailure && failures > 1) {
 			c.outage.until = now.Add(c.backoff(failures, t.failure.err))
 		}
 		return max(failures, c.outage.failures), t.failure.err
 	}
 	// A call that asks for the backoff gets it, whatever the batch did before.
-	if c.sequential && t.paced && t.failure.ended == toldToWait {
+	if c.sequential && t.sameEpoch && t.failure.ended == toldToWait {
 		failures = 1
 		c.outage.until = now.Add(c.backoff(failures, t.failure.err))
 	}
@@ -99,14 +99,14 @@ func (c *core[K, V]) endRoundIfDone() {
 func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 	c.busy--
 	c.endProbe(ended)
-	paced := ended.pacing == c.pacing
+	sameEpoch := ended.epoch == c.epoch
 	// The lane stays held until all its items are back, or a later one could get ahead.
 	var back []*node[K]
 	for i, n := range ended.nodes {
 		r := &ended.results[i]
 		untried := n.retry == nil || n.retry.failures == 0 && !n.retry.told
 		stays := c.settleItem(n, &ended.items[i], r, ended.picked)
-		if stays && !paced {
+		if stays && !sameEpoch {
 			c.setRetry(n, nil)
 		}
 		if stays {
@@ -118,22 +118,22 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 		isFailure := r.ended == failed || asksForBackoff(r.err)
 		t.progress = t.progress || !stays && r.ended != toldToWait
 		if isFailure {
-			t.failure, t.paced = r, paced
+			t.failure, t.sameEpoch = r, sameEpoch
 		}
-		if paced && !c.sequential && (isFailure || r.ended == handled) {
+		if sameEpoch && !c.sequential && (isFailure || r.ended == handled) {
 			c.judge(ended, r, isFailure && r.action == RetryItem && stays, untried, now)
 		}
 	}
 	if ln := ended.nodes[0].lane; ln != nil {
 		c.laneBatch = min(2*c.laneBatch+1, c.batchSize-1)
-		if c.now.Sub(ended.picked) > maxQueueAge {
+		if c.now.Sub(ended.picked) > slowAfter {
 			c.laneBatch = 0
 		}
 		ln.held = false
-		defer c.elect(ln)
+		defer c.chooseFront(ln)
 	}
 	for _, n := range back {
-		c.place(n)
+		c.putBack(n)
 	}
 }
 
@@ -150,17 +150,17 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 	// A short deferral may be over already. It counts if it lay ahead of the call.
 	if !ok || listed.Event != called.Event || listed.DueAt.After(picked) {
 		if ok && n.due != nil && (c.TimedFirst || r.ended == failed && r.action == Continue) {
-			c.ready.deferredAgain(n.id)
+			c.ready.noteRescheduled(n.id)
 			if n.lane != nil && n.lane.waiting != nil && !c.Strict {
-				n.lane.waiting.deferredAgain(n.id)
+				n.lane.waiting.noteRescheduled(n.id)
 			}
 		}
 		c.forget(n)
-		c.unsure = append(c.unsure, n.id)
+		c.toRefresh = append(c.toRefresh, n.id)
 		return false
 	}
 	c.describe(n, &listed)
-	again := &retry{behind: c.view.position, round: c.round.number, event: listed.Event, dueAt: listed.DueAt, position: listed.Position}
+	again := &retry{yieldsUpTo: c.view.position, round: c.round.number, event: listed.Event, dueAt: listed.DueAt, position: listed.Position}
 	switch {
 	case r.ended == notTried || r.ended == toldToWait && c.sequential:
 		return true
@@ -169,7 +169,7 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 		// and then the other lanes go first.
 		again.told, again.keepsPlace = true, true
 		if n.retry == nil || !n.retry.told {
-			again.behind = -1
+			again.yieldsUpTo = yieldsToNone
 		}
 		if n.retry != nil {
 			again.failures = n.retry.failures
@@ -204,8 +204,8 @@ func (c *core[K, V]) judge(ended *claim[K, V], r *result, blocked, untried bool,
 	case !untried:
 		return
 	case c.laneOf != nil:
-		o.lanes++
-		if o.lanes < c.workers {
+		o.firstFailures++
+		if o.firstFailures < c.workers {
 			return
 		}
 	}

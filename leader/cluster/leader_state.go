@@ -38,8 +38,9 @@ func (n *Node) leaderLoop(ctx context.Context) {
 		for _, voter := range votersOf(n.members()) {
 			l.members[voter.ID] = newMemberState(n.machine.applied())
 		}
-		// Past this empty entry the leases here are current, and every commit index
-		// is that of an entry which reaches the nodes' files, as a barrier's is not.
+		// Once this empty entry is committed, the leases in this node's file are current.
+		// A raft barrier would not do: it never reaches the files, so a node that
+		// waited for its index would wait for ever.
 		err := n.commit(ctx, encodeEntry(eventlog.WriteID{}, nil, nil))
 		if err != nil || !n.leadsIn(l.term) {
 			if !sleep(ctx, nil, n.config.keepaliveInterval()/10) {

@@ -18,8 +18,9 @@ import (
 
 // Acquire claims a lease, and waits until the leader grants it, ctx ends or
 // the node closes. A free lease goes to the leader's own candidate if there is one,
-// and a Spread lease to the node that has the fewest. It is never taken from a holder
-// that lives, so a change of leader interrupts no work on the other nodes.
+// and a Spread lease to the node that has the fewest. A holder keeps it while it
+// reaches the leader and its disk works, so a change of leader interrupts no work
+// on the other nodes.
 func (n *Node) Acquire(ctx context.Context, candidate leader.Candidate) (leader.Lease, error) {
 	if err := checkCandidate(candidate); err != nil {
 		return nil, err

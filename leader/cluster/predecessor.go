@@ -23,9 +23,9 @@ func (n *Node) handlePredecessor(_ context.Context, from raft.ServerID, term uin
 	return predecessor{ID: current.previous, Silence: time.Since(n.transport.lastHeard(current.previous))}, nil
 }
 
-// backdatePredecessor counts the former leader's silence from before the election that it
-// caused, so that its leases move on sooner. That takes the word of a majority:
-// this node may have been cut off while the others let it keep them.
+// backdatePredecessor counts the former leader as silent from when a majority last
+// heard from it, and not only from the election, so that its leases move sooner. This
+// node alone cannot tell: it may have been cut off while the others still heard it.
 func (l *leaderState) backdatePredecessor(ctx context.Context) {
 	n := l.node
 	former := n.leaderView.Load().previous

@@ -82,8 +82,8 @@ func Place(held map[string]eventlog.Holding, members []Member) []eventlog.Grant 
 				return cmp.Or(cmp.Compare(rank(a.member), rank(b.member)), cmp.Compare(b.Waited, a.Waited), cmp.Compare(a.ID, b.ID))
 			})
 			betterMayCome := slices.ContainsFunc(members, func(m Member) bool { return rank(&m) < rank(best.member) })
-			overdue := slices.ContainsFunc(waiting, func(b candidate) bool { return !b.member.Starting })
-			if overdue || !betterMayCome {
+			anyPastStartup := slices.ContainsFunc(waiting, func(b candidate) bool { return !b.member.Starting })
+			if anyPastStartup || !betterMayCome {
 				next = eventlog.Grant{Lease: name, Node: best.member.Node, Instance: best.Instance, Claim: best.ID}
 				if best.Spread {
 					spreadCount[best.member.Node]++
