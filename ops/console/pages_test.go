@@ -204,10 +204,14 @@ func cancelAnItem(browser context.Context, t *testing.T) {
 }
 
 func showCalls(browser context.Context, t *testing.T) {
+	hanging, beginHanging := context.WithCancel(t.Context())
+	defer beginHanging()
 	work := apptest.Work(func(_ context.Context, _ *automation.Writer, item apptest.Item) error {
 		if item.ID == "hangs" {
+			beginHanging()
 			<-t.Context().Done()
 		}
+		<-hanging.Done() // an earlier pause would keep that call from beginning
 		return automation.RetryAfter(time.Hour, errors.New("busy"))
 	})
 	work.Workers, work.HandleTimeout = 2, 100*time.Millisecond
