@@ -10,14 +10,16 @@ import (
 // same position, and what was raised is stored only if nothing that the loads
 // would have matched has been stored since.
 type Decision struct {
+	// These never change.
 	reader Reader
-	head   Position
+	head   Position // every load ends here
 	now    time.Time
 
+	// mu guards the rest, since a command may load from several goroutines.
 	mu       sync.Mutex
-	boundary Query
-	raised   []Record
-	err      error
+	boundary Query    // all that was loaded, which becomes the append's condition
+	raised   []Record // the events to append
+	err      error    // the first load or raise that failed
 }
 
 // Now returns the time of the decision by the app's clock. Its events carry it.
@@ -28,7 +30,8 @@ func (d *Decision) Now() time.Time { return d.now }
 // the command.
 func (d *Decision) Raise(event Payload, tags ...Tag) {
 	record, err := Encode(event, tags...)
-	if d.fail(err) != nil {
+	if err != nil {
+		_ = d.fail(err)
 		return
 	}
 	record.Time = d.now

@@ -81,17 +81,19 @@ func (c eventsCommand) each(
 		}
 	}
 	for count := 0; ; {
-		if request.Limit = consoleapi.MaxEventsPerPage; c.Limit > 0 {
+		request.Limit = consoleapi.MaxEventsPerPage
+		if c.Limit > 0 {
 			request.Limit = min(request.Limit, c.Limit-count)
 		}
-		page, err := readPatiently(ctx, in, d, request)
+		page, err := readWithRetries(ctx, in, d, request)
 		if err != nil {
 			return err
 		}
 		if err := show(page); err != nil {
 			return err
 		}
-		if count += len(page.Events); c.Limit > 0 && count >= c.Limit || !page.More && !c.Follow {
+		count += len(page.Events)
+		if c.Limit > 0 && count >= c.Limit || !page.More && !c.Follow {
 			return nil
 		}
 		request.After, request.Wait = max(request.After, page.Next), c.Follow
@@ -127,8 +129,8 @@ func (c eventsCommand) fromLast(ctx context.Context, d deployment, request conso
 	}
 }
 
-// readPatiently lets a follower outlast a restart of the app.
-func readPatiently(ctx context.Context, in *invocation, d deployment, request consoleapi.EventsRequest) (consoleapi.EventsPage, error) {
+// readWithRetries lets a follower outlast a restart of the app.
+func readWithRetries(ctx context.Context, in *invocation, d deployment, request consoleapi.EventsRequest) (consoleapi.EventsPage, error) {
 	for told := false; ; told = true {
 		page, err := d.events(ctx, request)
 		if !request.Wait || exitCodeOf(ctx, err) != exitUnavailable {

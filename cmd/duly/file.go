@@ -84,7 +84,8 @@ func (f *storeFile) events(ctx context.Context, request consoleapi.EventsRequest
 	found, err := f.Read(ctx, request.ReadRequest)
 	page := consoleapi.EventsPage{Events: found.Records, More: found.More, Head: head, Next: max(request.After, request.UpTo)}
 	if found.More {
-		if page.Next = found.Records[len(found.Records)-1].Position; request.Backward {
+		page.Next = found.Records[len(found.Records)-1].Position
+		if request.Backward {
 			page.Next--
 			page.More = page.Next > request.After
 		}

@@ -34,7 +34,7 @@ func (s shell) reading(stdin string) shell {
 }
 
 func (s shell) runTo(ctx context.Context, stdout, stderr io.Writer, args ...string) int {
-	return run(ctx, append(args, s.flags...), surroundings{
+	return run(ctx, append(args, s.flags...), environment{
 		stdin: strings.NewReader(s.stdin), stdout: stdout, stderr: stderr, getenv: func(name string) string { return s.env[name] },
 	})
 }

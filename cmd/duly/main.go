@@ -59,8 +59,8 @@ var longHelp = kong.Vars{
 		"The name is not checked: a wrong one leaves the processor idle for some seconds.",
 }
 
-// surroundings are all that the program takes from its process.
-type surroundings struct {
+// The environment is all that the program takes from its process.
+type environment struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
@@ -71,23 +71,23 @@ type surroundings struct {
 // An invocation is what every command is run with.
 type invocation struct {
 	globals
-	surroundings
+	environment
 	progress *progress
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, os.Args[1:], surroundings{os.Stdin, os.Stdout, os.Stderr, os.Getenv, isTerminal(os.Stderr)}))
+	os.Exit(run(ctx, os.Args[1:], environment{os.Stdin, os.Stdout, os.Stderr, os.Getenv, isTerminal(os.Stderr)}))
 }
 
-func run(ctx context.Context, args []string, around surroundings) int {
+func run(ctx context.Context, args []string, env environment) int {
 	var line commandLine
 	answered := false // by --help or --version
 	parser := kong.Must(&line,
 		kong.Name("duly"), kong.Description("Watch, operate and back up a Duly deployment.\n\n"+exitCodesHelp),
 		kong.Vars{"version": "duly " + version()}, longHelp, kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Writers(around.stdout, around.stderr), kong.Exit(func(int) { answered = true }),
+		kong.Writers(env.stdout, env.stderr), kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -96,7 +96,7 @@ func run(ctx context.Context, args []string, around surroundings) int {
 	if answered {
 		return exitDone
 	}
-	in := &invocation{globals: line.Globals, surroundings: around, progress: newProgress(around)}
+	in := &invocation{globals: line.Globals, environment: env, progress: newProgress(env)}
 	if err != nil {
 		err = usage("%v\nAdd --help to see the commands and their flags.", err)
 	} else {

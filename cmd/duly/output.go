@@ -62,7 +62,8 @@ func newTable(headings ...string) *table {
 
 func (t *table) add(cells ...string) {
 	for i, cell := range cells {
-		if cells[i] = escape(cell); cell == "" {
+		cells[i] = escape(cell)
+		if cell == "" {
 			cells[i] = "-"
 		}
 		t.widths[i] = max(t.widths[i], columnsOf(cells[i]))

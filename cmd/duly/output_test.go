@@ -28,7 +28,7 @@ func TestProgressShowsOnlyOnATerminalAndForLongWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for terminal, want := range map[bool]string{true: "\r\x1b[Kstoring… 50%\r\x1b[K", false: ""} {
 			var out strings.Builder
-			p := newProgress(surroundings{stderr: &out, terminal: terminal})
+			p := newProgress(environment{stderr: &out, terminal: terminal})
 			p.show("storing", 1, 4)
 			time.Sleep(redrawInterval)
 			p.show("storing", 2, 4)

@@ -20,10 +20,10 @@ type progress struct {
 	shown bool
 }
 
-func newProgress(around surroundings) *progress {
+func newProgress(env environment) *progress {
 	p := &progress{drawn: time.Now()}
-	if around.terminal {
-		p.out = around.stderr
+	if env.terminal {
+		p.out = env.stderr
 	}
 	return p
 }

@@ -72,7 +72,8 @@ func (in *invocation) token() (string, error) {
 		}
 		token = strings.TrimPrefix(string(content), "\ufeff")
 	}
-	if token = strings.TrimSpace(token); escape(token) != token {
+	token = strings.TrimSpace(token)
+	if escape(token) != token {
 		return "", usage("the token is not one line of text: give the token and nothing else")
 	}
 	return token, nil
@@ -111,7 +112,8 @@ func get[Answer any](ctx context.Context, r *remote, route string, values url.Va
 	if err != nil {
 		return answer, err
 	}
-	if answer, err = exchange[Answer](r, request, ""); errors.Is(err, errNoAnswer) {
+	answer, err = exchange[Answer](r, request, "")
+	if errors.Is(err, errNoAnswer) {
 		err = fail(exitUnavailable, "%w", err)
 	}
 	return answer, cmp.Or(ctx.Err(), err)

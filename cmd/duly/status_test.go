@@ -11,7 +11,7 @@ import (
 
 func TestStatusShowsCallsAndAbandonedItems(t *testing.T) {
 	now, out := time.Now(), &strings.Builder{}
-	in := &invocation{globals: globals{DB: "shop.db"}, surroundings: surroundings{stdout: out}}
+	in := &invocation{globals: globals{DB: "shop.db"}, environment: environment{stdout: out}}
 	Must(t, printOverview(in, overview{Now: now, Processors: []ops.Status{{
 		Name: "Pay", Kind: ops.ManagedList, State: ops.StateRunning, CallsInFlight: 12, CallsOverdue: 1, ItemsAbandoned: 400,
 		OldestCall: &ops.Call{Item: hostile, Since: now.Add(-4 * time.Second)},

@@ -40,7 +40,8 @@ func (c todoCommand) Run(ctx context.Context, in *invocation) error {
 	t, count := newTable("PROCESSOR", "ITEM", "STATUS", "ADDED", "DUE", "ATTEMPTS", "LAST ERROR OR VALUE"), 0
 	for _, name := range names {
 		err := c.each(ctx, in, d, name, func(item ops.Item) error {
-			if count++; in.JSON {
+			count++
+			if in.JSON {
 				return printJSON(in.stdout, listedItem{name, item})
 			}
 			t.add(name, item.ID, item.Status, timestamp(item.AddedAt), timestamp(item.DueAt), attemptsOf(item),

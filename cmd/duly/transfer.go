@@ -65,7 +65,7 @@ func (c importCommand) Run(ctx context.Context, in *invocation) error {
 
 	imported, err := store.Import(ctx, eventfile.Read(source), in.progress.show)
 	if err != nil {
-		return fmt.Errorf("import %s: %w\n%s", name, err, aftermath(imported, err))
+		return fmt.Errorf("import %s: %w\n%s", name, err, adviceAfterImport(imported, err))
 	}
 	if imported.Anonymous > 0 {
 		in.note("%s had neither id nor key, and another import of this file would store those again", plural(imported.Anonymous, "event"))
@@ -73,7 +73,7 @@ func (c importCommand) Run(ctx context.Context, in *invocation) error {
 	return answer(in, imported, "stored %s, skipped %d already there", plural(imported.Stored, "event"), imported.Skipped)
 }
 
-func aftermath(imported ops.Imported, err error) string {
+func adviceAfterImport(imported ops.Imported, err error) string {
 	_, clash := errors.AsType[*ops.LineError](err)
 	switch {
 	case errors.Is(err, dcb.ErrOutcomeUnknown):

@@ -26,23 +26,23 @@ const (
 		`"dataText":"{\n \"n\": 12345678901234567890.10}\n","data":{"n":12345678901234567890.10}}` + "\n"
 )
 
-func readAll(r io.Reader) (arrivals []ops.ImportRequest, err error) {
-	for arrival, err := range Read(r) {
+func readAll(r io.Reader) (requests []ops.ImportRequest, err error) {
+	for request, err := range Read(r) {
 		if err != nil {
 			return nil, err
 		}
-		arrivals = append(arrivals, arrival)
+		requests = append(requests, request)
 	}
-	return arrivals, nil
+	return requests, nil
 }
 
 func mustRead(t *testing.T, text string) []ops.ImportRequest {
 	t.Helper()
-	arrivals, err := readAll(strings.NewReader(text))
+	requests, err := readAll(strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return arrivals
+	return requests
 }
 
 func with(fields string) string { return `{"type":"A","tags":[],"data":{},` + fields + "}\n" }
@@ -93,8 +93,8 @@ func TestNumberedKeysMakeOneAppend(t *testing.T) {
 	var got []string
 	text := with(`"key":"a/1"`) + "\n" + with(`"key":"a/2","fingerprint":"f"`) +
 		with(`"key":"b/1"`) + with(`"key":"b/2"`) + with(`"key":"c d"`) + with(`"key":""`)
-	for _, arrival := range mustRead(t, text) {
-		got = append(got, fmt.Sprint(arrival.Key, " ", arrival.Fingerprint, arrival.Lines))
+	for _, request := range mustRead(t, text) {
+		got = append(got, fmt.Sprint(request.Key, " ", request.Fingerprint, request.Lines))
 	}
 	if diff := cmp.Diff([]string{"a f[1 3]", "b [4 5]", "c d [6]", " [7]"}, got); diff != "" {
 		t.Error(diff)
@@ -189,24 +189,24 @@ func FuzzRead(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		arrivals, err := readAll(strings.NewReader(text))
+		requests, err := readAll(strings.NewReader(text))
 		if _, ok := errors.AsType[*ops.LineError](err); err != nil && !ok {
 			t.Fatalf("the error names no line: %v", err)
 		}
 		var out bytes.Buffer
-		for _, arrival := range arrivals {
-			request := dcb.AppendRequest{Events: arrival.Events, Key: arrival.Key, Fingerprint: arrival.Fingerprint}
-			if err := dcb.ValidateAppend(request); err != nil {
+		for _, request := range requests {
+			toAppend := dcb.AppendRequest{Events: request.Events, Key: request.Key, Fingerprint: request.Fingerprint}
+			if err := dcb.ValidateAppend(toAppend); err != nil {
 				t.Fatal(err)
 			}
-			for i := range arrival.Events {
-				record := &arrival.Events[i]
+			for i := range request.Events {
+				record := &request.Events[i]
 				record.ID, record.Version = anID, max(record.Version, 1)
 				if record.Time.IsZero() {
 					record.Time = time.Unix(1, 0)
 				}
-				event := Event{*record, arrival.Fingerprint}
-				if event.Key = arrival.Key; len(arrival.Events) > 1 {
+				event := Event{*record, request.Fingerprint}
+				if event.Key = request.Key; len(request.Events) > 1 {
 					event.Key += fmt.Sprint("/", i+1)
 				}
 				if err := Write(&out, event); err != nil {
@@ -215,7 +215,7 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		ignoreLines := cmpopts.IgnoreFields(ops.ImportRequest{}, "Lines")
-		if diff := cmp.Diff(arrivals, mustRead(t, out.String()), ignoreLines, cmpopts.EquateEmpty()); diff != "" {
+		if diff := cmp.Diff(requests, mustRead(t, out.String()), ignoreLines, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatal(diff)
 		}
 	})

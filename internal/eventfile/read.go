@@ -20,8 +20,8 @@ import (
 // [*ops.LineError] if a line is at fault.
 func Read(r io.Reader) iter.Seq2[ops.ImportRequest, error] {
 	return func(yield func(ops.ImportRequest, error) bool) {
-		g := gatherer{yield: func(arrival ops.ImportRequest) bool { return yield(arrival, nil) }}
-		if err := g.read(r); err != nil && !errors.Is(err, errUnwanted) {
+		b := appendBuilder{yield: func(request ops.ImportRequest) bool { return yield(request, nil) }}
+		if err := b.read(r); err != nil && !errors.Is(err, errUnwanted) {
 			yield(ops.ImportRequest{}, err)
 		}
 	}
@@ -29,8 +29,8 @@ func Read(r io.Reader) iter.Seq2[ops.ImportRequest, error] {
 
 var errUnwanted = errors.New("the loop has ended")
 
-// A gatherer holds back an append until it knows that no line continues it.
-type gatherer struct {
+// An appendBuilder holds back an append until it knows that no line continues it.
+type appendBuilder struct {
 	yield func(ops.ImportRequest) bool
 	open  ops.ImportRequest
 	// numbered says that the open append's key came with a number.
@@ -38,7 +38,7 @@ type gatherer struct {
 	size     int
 }
 
-func (g *gatherer) read(r io.Reader) error {
+func (b *appendBuilder) read(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 64<<10), MaxLineBytes+len("\r\n"))
 	number := int64(1)
@@ -51,7 +51,7 @@ func (g *gatherer) read(r io.Reader) error {
 		if err != nil {
 			return &ops.LineError{Line: number, Err: err}
 		}
-		if err := g.add(event, number); err != nil {
+		if err := b.add(event, number); err != nil {
 			return err
 		}
 	}
@@ -61,48 +61,50 @@ func (g *gatherer) read(r io.Reader) error {
 	} else if err != nil {
 		return err
 	}
-	return g.flush()
+	return b.flush()
 }
 
-func (g *gatherer) add(event Event, line int64) error {
+func (b *appendBuilder) add(event Event, line int64) error {
 	key, suffix, numbered := strings.Cut(event.Key, "/")
-	continues := numbered && g.numbered && key == g.open.Key && suffix == strconv.Itoa(len(g.open.Events)+1)
+	continues := numbered && b.numbered && key == b.open.Key && suffix == strconv.Itoa(len(b.open.Events)+1)
 	if numbered && !continues && (suffix != "1" || key == "") {
 		return &ops.LineError{Line: line, Err: misnumbered(event.Key)}
 	}
 	if !continues {
-		if err := g.flush(); err != nil {
+		if err := b.flush(); err != nil {
 			return err
 		}
-		g.open.Key, g.numbered = key, numbered
+		b.open.Key, b.numbered = key, numbered
 	}
 	event.Key = ""
 	alone := dcb.AppendRequest{Events: []dcb.Record{event.Record}, Key: key, Fingerprint: event.Fingerprint}
-	g.size += alone.Size()
+	b.size += alone.Size()
 	err := validate(alone)
 	switch {
-	case g.open.Fingerprint.Contradicts(event.Fingerprint):
-		err = fmt.Errorf("its fingerprint differs from that on line %d, in the same append: keep one", g.open.Lines[0])
-	case err == nil && (len(g.open.Events) == dcb.MaxAppendEvents || g.size > dcb.MaxAppendBytes):
+	case b.open.Fingerprint.Contradicts(event.Fingerprint):
+		err = fmt.Errorf("its fingerprint differs from that on line %d, in the same append: keep one", b.open.Lines[0])
+	case err == nil && (len(b.open.Events) == dcb.MaxAppendEvents || b.size > dcb.MaxAppendBytes):
 		err = fmt.Errorf("the events under key %.80q are over the limit of an append, 10,000 events or 8 MiB: use several keys", key)
 	}
 	if err != nil {
 		return &ops.LineError{Line: line, Err: err}
 	}
-	g.open.Fingerprint = cmp.Or(g.open.Fingerprint, event.Fingerprint)
-	g.open.Events, g.open.Lines = append(g.open.Events, event.Record), append(g.open.Lines, line)
+	b.open.Fingerprint = cmp.Or(b.open.Fingerprint, event.Fingerprint)
+	b.open.Events, b.open.Lines = append(b.open.Events, event.Record), append(b.open.Lines, line)
 	return nil
 }
 
-func (g *gatherer) flush() error {
-	arrival := g.open
-	g.open, g.size = ops.ImportRequest{}, 0
+func (b *appendBuilder) flush() error {
+	request := b.open
+	b.open, b.size = ops.ImportRequest{}, 0
 	switch {
-	case len(arrival.Events) == 0:
+	case len(request.Events) == 0:
 		return nil
-	case len(arrival.Events) == 1 && g.numbered:
-		return &ops.LineError{Line: arrival.Lines[0], Err: misnumbered(arrival.Key + "/1")}
-	case !g.yield(arrival):
+	case len(request.Events) == 1 && b.numbered:
+		return &ops.LineError{Line: request.Lines[0], Err: misnumbered(request.Key + "/1")}
+	}
+	wanted := b.yield(request)
+	if !wanted {
 		return errUnwanted
 	}
 	return nil

@@ -28,7 +28,8 @@ func (w *writer) trimWAL() {
 		return
 	}
 	w.nextCheckpoint = 0
-	if !w.checkpoint() {
+	restarted := w.checkpoint()
+	if !restarted {
 		w.nextCheckpoint = size + walRetryStep
 	}
 }

@@ -22,17 +22,21 @@ type Options struct {
 
 // A Log is an open store file.
 type Log struct {
-	path    string
+	// These never change.
+	path    string // absolute, with links resolved
 	options Options
-	writer  writer
-	queue   queue
-	readers readerPool
-	watch   watch
 
-	closing    chan struct{}
-	goroutines sync.WaitGroup
+	// Each of these has its own lock.
+	writer  writer     // the connection that writes
+	queue   queue      // the writes that wait for it
+	readers readerPool // the connections that read
+	watch   watch      // the newest position, for Wait
+
+	// These end the log.
+	closing    chan struct{}  // closed when Close begins
+	goroutines sync.WaitGroup // writeLoop and pollLoop
 	closeOnce  sync.Once
-	closeErr   error
+	closeErr   error // set under closeOnce
 }
 
 var _ dcb.Store = (*Log)(nil)
@@ -52,7 +56,7 @@ func newLog(realPath string, c *Conn, options Options) *Log {
 		options: options,
 		writer:  writer{conn: c, walPath: realPath + "-wal"},
 		queue:   queue{ready: make(chan struct{}, 1)},
-		readers: readerPool{path: realPath, turns: make(chan struct{}, readerCount())},
+		readers: readerPool{path: realPath, slots: make(chan struct{}, readerCount())},
 		watch:   watch{wanted: make(chan struct{}, 1)},
 		closing: make(chan struct{}),
 	}

@@ -45,7 +45,8 @@ func openFile(ctx context.Context, path string, options Options) (string, *Conn,
 	if err != nil {
 		return "", nil, Explain(err)
 	}
-	if path, err = filepath.EvalSymlinks(path); err == nil && !options.NoSync {
+	path, err = filepath.EvalSymlinks(path)
+	if err == nil && !options.NoSync {
 		err = syncRecovered(path)
 	}
 	if err != nil {

@@ -41,20 +41,21 @@ func newSearch(c *Conn, request dcb.ReadRequest, pause func() error) (*search, e
 	for _, kind := range untagged {
 		s.add(run{kind: kind})
 	}
-	s.firstChunk = min(request.Limit/max(len(s.strands), 1), 64) + 1
+	s.firstChunk = min(request.Limit/max(len(s.intersections), 1), 64) + 1
 	return s, nil
 }
 
-// add keeps the heap in order, since all strands start level.
+// add keeps the heap in order, since all intersections start level.
 func (s *search) add(runs ...run) {
-	s.strands = append(s.strands, strand{runs: runs, at: s.from})
+	s.intersections = append(s.intersections, intersection{runs: runs, at: s.from})
 }
 
 func (s *search) planTagged(item *dcb.QueryItem, tags []dcb.Tag) error {
 	var kinds []typeID
 	admits := func(kind typeID) bool { return s.conn.types.inStream(kind, item.Stream) }
 	if len(item.Types) > 0 {
-		if kinds = s.conn.types.selectedBy(item); len(kinds) == 0 {
+		kinds = s.conn.types.selectedBy(item)
+		if len(kinds) == 0 {
 			return nil
 		}
 		admits = func(kind typeID) bool { _, found := slices.BinarySearch(kinds, kind); return found }

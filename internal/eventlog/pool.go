@@ -13,9 +13,10 @@ import (
 // A readerPool opens read-only connections as they are needed.
 type readerPool struct {
 	path  string
-	turns chan struct{} // holds one value for each connection in use
-	mu    sync.Mutex
-	idle  []*Conn // a stack, so that the warmest is used next
+	slots chan struct{} // holds one value for each connection in use
+
+	mu   sync.Mutex // guards idle
+	idle []*Conn    // a stack, so that the warmest is used next
 }
 
 func readerCount() int { return min(max(4, runtime.GOMAXPROCS(0)), 16) }
@@ -24,11 +25,11 @@ func readerCount() int { return min(max(4, runtime.GOMAXPROCS(0)), 16) }
 // is left to finish by itself, so it must not use the caller's memory.
 func WithReader[T any](ctx context.Context, l *Log, read func(*Conn) (T, error)) (T, error) {
 	var none T
-	if err := l.takeTurn(ctx); err != nil {
+	if err := l.takeSlot(ctx); err != nil {
 		return none, err
 	}
 	if ctx.Done() == nil {
-		return useTurn(&l.readers, read)
+		return useSlot(&l.readers, read)
 	}
 	type answer struct {
 		value T
@@ -36,7 +37,7 @@ func WithReader[T any](ctx context.Context, l *Log, read func(*Conn) (T, error))
 	}
 	answered := make(chan answer, 1)
 	go func() {
-		value, err := useTurn(&l.readers, read)
+		value, err := useSlot(&l.readers, read)
 		answered <- answer{value, err}
 	}()
 	select {
@@ -47,12 +48,12 @@ func WithReader[T any](ctx context.Context, l *Log, read func(*Conn) (T, error))
 	}
 }
 
-func (l *Log) takeTurn(ctx context.Context) error {
+func (l *Log) takeSlot(ctx context.Context) error {
 	if err := l.Admit(ctx); err != nil {
 		return err
 	}
 	select {
-	case l.readers.turns <- struct{}{}:
+	case l.readers.slots <- struct{}{}:
 		return nil
 	case <-l.closing:
 		return dcb.ErrClosed
@@ -61,8 +62,8 @@ func (l *Log) takeTurn(ctx context.Context) error {
 	}
 }
 
-func useTurn[T any](p *readerPool, read func(*Conn) (T, error)) (value T, err error) {
-	defer func() { <-p.turns }()
+func useSlot[T any](p *readerPool, read func(*Conn) (T, error)) (value T, err error) {
+	defer func() { <-p.slots }()
 	c, err := p.get()
 	if err != nil {
 		return value, Explain(err)
@@ -93,10 +94,10 @@ func (p *readerPool) put(c *Conn) {
 	p.idle = append(p.idle, c)
 }
 
-// close waits for the reads under way, and keeps all turns for good.
+// close waits for the reads under way, and keeps all slots for good.
 func (p *readerPool) close() error {
-	for range cap(p.turns) {
-		p.turns <- struct{}{}
+	for range cap(p.slots) {
+		p.slots <- struct{}{}
 	}
 	var errs []error
 	for _, c := range p.idle {

@@ -13,17 +13,18 @@ import (
 // A job is one call of Write.
 type job struct {
 	write     func(*Tx) error
-	done      chan error
-	place     *list.Element // nil once out of the queue
-	abandoned atomic.Bool
+	done      chan error    // gets the outcome, and has room for it
+	element   *list.Element // guarded by queue.mu; nil once out of the queue
+	abandoned atomic.Bool   // the caller left after the writer took the job
 }
 
 // A queue holds the jobs that the writer has not taken yet.
 type queue struct {
-	mu     sync.Mutex
-	jobs   list.List
+	ready chan struct{} // wakes the writer
+
+	mu     sync.Mutex // guards the rest
+	jobs   list.List  // oldest first
 	closed bool
-	ready  chan struct{}
 }
 
 // Write runs write in a transaction that it may share with other callers, and
@@ -44,7 +45,8 @@ func (l *Log) Write(ctx context.Context, write func(*Tx) error) error {
 		return err
 	case <-ctx.Done():
 	}
-	if l.queue.withdraw(j) {
+	withdrawn := l.queue.withdraw(j)
+	if withdrawn {
 		return ctx.Err()
 	}
 	j.abandoned.Store(true)
@@ -63,7 +65,7 @@ func (q *queue) push(j *job) {
 		j.done <- dcb.ErrClosed
 		return
 	}
-	j.place = q.jobs.PushBack(j)
+	j.element = q.jobs.PushBack(j)
 	signal(q.ready)
 }
 
@@ -71,11 +73,11 @@ func (q *queue) push(j *job) {
 func (q *queue) withdraw(j *job) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if j.place == nil {
+	if j.element == nil {
 		return false
 	}
-	q.jobs.Remove(j.place)
-	j.place = nil
+	q.jobs.Remove(j.element)
+	j.element = nil
 	return true
 }
 
@@ -87,7 +89,7 @@ func (q *queue) take() *job {
 		return nil
 	}
 	j := q.jobs.Remove(q.jobs.Front()).(*job)
-	j.place = nil
+	j.element = nil
 	return j
 }
 

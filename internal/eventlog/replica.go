@@ -109,7 +109,7 @@ func (tx *Tx) follow(progress *Progress, change *Change) (outcomes []Outcome, er
 		progress.Writers[id.Writer] = id
 	}
 	for _, grant := range change.Grants {
-		if err := tx.hand(grant); err != nil {
+		if err := tx.applyGrant(grant); err != nil {
 			return nil, err
 		}
 	}

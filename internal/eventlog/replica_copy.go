@@ -51,7 +51,8 @@ func CopyIdle(ctx context.Context, from, to string) error {
 	if err == nil {
 		defer c.Close()
 		var blank bool
-		if blank, err = c.Identify(); blank {
+		blank, err = c.Identify()
+		if blank {
 			return ErrForeign
 		}
 	}

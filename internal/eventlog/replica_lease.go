@@ -20,7 +20,7 @@ type Holding struct {
 	Token int64
 }
 
-func (tx *Tx) hand(grant Grant) error {
+func (tx *Tx) applyGrant(grant Grant) error {
 	if grant.Claim == "" {
 		return tx.conn.Exec("UPDATE leases SET holder = '' WHERE name = ?", grant.Lease)
 	}

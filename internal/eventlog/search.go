@@ -24,17 +24,18 @@ type search struct {
 	from, last rank // what is left of the range
 	// exact says that every candidate is a match.
 	exact bool
-	// everything says that every position is a candidate, and strands are unused.
-	everything bool
-	strands    strands
+	// everything says that every position is a candidate, and intersections are unused.
+	everything    bool
+	intersections intersections
+	// firstChunk is how many index entries a run reads at first.
 	firstChunk int
 
-	pause func() error
-	work  int
+	pause func() error // lets a checkpoint or a cancellation in
+	work  int          // since the last pause
 }
 
-// A strand is the positions that all of its runs have. None is below at.
-type strand struct {
+// An intersection is the positions that all of its runs have. None is below at.
+type intersection struct {
 	runs []run
 	at   rank
 }
@@ -49,7 +50,7 @@ func (s *search) rankOf(position dcb.Position) rank {
 func (r rank) position() dcb.Position { return dcb.Position(max(r, -r)) }
 
 func (s *search) exhausted() bool {
-	return s.from > s.last || !s.everything && len(s.strands) == 0
+	return s.from > s.last || !s.everything && len(s.intersections) == 0
 }
 
 // next returns the next count candidates, or all that are left.
@@ -73,21 +74,22 @@ func (s *search) next(count int) ([]dcb.Position, error) {
 
 // spend counts work, and pauses when enough is done.
 func (s *search) spend(work int) error {
-	if s.work += work; s.work < pauseEvery {
+	s.work += work
+	if s.work < pauseEvery {
 		return nil
 	}
 	s.work = 0
 	return s.pause()
 }
 
-// step moves the strand that is furthest behind by one leap, and returns the
-// candidate it stood on, if any. Since no strand runs ahead to its next match,
+// step moves the intersection that is furthest behind by one leap, and returns the
+// candidate it stood on, if any. Since no intersection runs ahead to its next match,
 // one with few matches costs a page only the stretch of the log that it spans.
 func (s *search) step() (rank, error) {
 	if s.everything {
 		return s.from, nil
 	}
-	behind := &s.strands[0]
+	behind := &s.intersections[0]
 	at, candidate := max(behind.at, s.from), noRank
 	agreed := at == behind.at
 	for i := range behind.runs {
@@ -96,7 +98,7 @@ func (s *search) step() (rank, error) {
 			return noRank, err
 		}
 		if found == noRank {
-			heap.Pop(&s.strands)
+			heap.Pop(&s.intersections)
 			return noRank, nil
 		}
 		agreed = agreed && found == at
@@ -104,21 +106,22 @@ func (s *search) step() (rank, error) {
 	}
 	if agreed {
 		candidate = at
-		if at = behind.runs[0].after(at); at == noRank {
-			heap.Pop(&s.strands)
+		at = behind.runs[0].after(at)
+		if at == noRank {
+			heap.Pop(&s.intersections)
 			return candidate, nil
 		}
 	}
 	behind.at = at
-	heap.Fix(&s.strands, 0)
+	heap.Fix(&s.intersections, 0)
 	return candidate, nil
 }
 
-// strands is a heap with the strand that is furthest behind on top.
-type strands []strand
+// intersections is a heap with the intersection that is furthest behind on top.
+type intersections []intersection
 
-func (h *strands) Len() int           { return len(*h) }
-func (h *strands) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
-func (h *strands) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *strands) Push(added any)     { *h = append(*h, added.(strand)) }
-func (h *strands) Pop() any           { *h = (*h)[:len(*h)-1]; return nil }
+func (h *intersections) Len() int           { return len(*h) }
+func (h *intersections) Less(i, j int) bool { return (*h)[i].at < (*h)[j].at }
+func (h *intersections) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *intersections) Push(added any)     { *h = append(*h, added.(intersection)) }
+func (h *intersections) Pop() any           { *h = (*h)[:len(*h)-1]; return nil }

@@ -9,28 +9,31 @@ import (
 
 // The writer is the one connection that writes, with what it keeps between transactions.
 type writer struct {
-	mu   sync.Mutex // held from BEGIN until after the checkpoint
-	conn *Conn
-	tail tail
+	walPath string // never changes
 
-	walPath        string
+	// mu guards the rest, and is held from BEGIN until after the checkpoint.
+	mu             sync.Mutex
+	conn           *Conn
+	tail           tail     // the newest events, to check conditions against
 	wal            *os.File // opened when first measured
-	nextCheckpoint int64
+	nextCheckpoint int64    // the size of wal at which to try a blocked checkpoint again
 }
 
 // A Tx is a write transaction. An error from any of its methods is a failure of
 // the file, and must be returned to [Log.Write], which abandons the transaction.
 type Tx struct {
+	// These are the writer's, whose lock guards the whole Tx.
 	conn *Conn
 	tail *tail
-	head dcb.Position
 
-	tokens    map[string]int64
-	bookmarks map[string]bookmark
-	highestID []byte
-	header    []byte
+	// These spare the transaction from reading again what it has read or written.
+	head      dcb.Position
+	tokens    map[string]int64    // by lease
+	bookmarks map[string]bookmark // the moved ones are written at the commit
+	highestID []byte              // an id above it is new; nil until first needed
 
-	events, bytes int
+	header        []byte // a buffer for encoding
+	events, bytes int    // stored so far, to tell when the transaction is full
 }
 
 // Head returns the newest position, this transaction's events included.

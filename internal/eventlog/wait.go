@@ -17,12 +17,13 @@ var appendPoller = poll.New(pollInterval)
 
 // A watch is the newest position that this process knows of.
 type watch struct {
-	mu      sync.Mutex
+	wanted chan struct{} // wakes the poller
+
+	mu      sync.Mutex // guards the rest
 	head    dcb.Position
-	rose    time.Time
+	roseAt  time.Time     // when head last rose
 	moved   chan struct{} // closed when head rises; nil if nobody asked for it
-	waiters int
-	wanted  chan struct{} // wakes the poller
+	waiters int           // calls of Wait that are blocked
 }
 
 // Head implements [dcb.Store].
@@ -80,7 +81,11 @@ func (l *Log) pollWhileAwaited(poller *poll.Poller) {
 	probe := openWALProbe(l.path + "-wal")
 	defer probe.close()
 	ctx := context.Background()
-	for l.watch.addWaiters(0) > 0 && poller.Await(ctx, l.closing, probe.worthQuerying) {
+	for l.watch.hasWaiters() {
+		due := poller.Await(ctx, l.closing, probe.worthQuerying)
+		if !due {
+			return
+		}
 		_, _ = l.Head(ctx) // after a failure, a later poll tries again
 	}
 }
@@ -90,7 +95,7 @@ func (l *Log) pollWhileAwaited(poller *poll.Poller) {
 func (w *watch) justReached(position dcb.Position) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.head == position && time.Since(w.rose) < pollInterval
+	return w.head == position && time.Since(w.roseAt) < pollInterval
 }
 
 func (w *watch) advance(head dcb.Position) {
@@ -99,7 +104,7 @@ func (w *watch) advance(head dcb.Position) {
 	if head <= w.head {
 		return
 	}
-	w.head, w.rose = head, time.Now()
+	w.head, w.roseAt = head, time.Now()
 	if w.moved != nil {
 		close(w.moved)
 		w.moved = nil
@@ -115,10 +120,14 @@ func (w *watch) current() (dcb.Position, <-chan struct{}) {
 	return w.head, w.moved
 }
 
-// addWaiters returns the new count.
-func (w *watch) addWaiters(change int) int {
+func (w *watch) addWaiters(change int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.waiters += change
-	return w.waiters
+}
+
+func (w *watch) hasWaiters() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.waiters > 0
 }

@@ -61,7 +61,8 @@ func (seen checker) checkFields(p place, names map[string]bool) error {
 		}
 		name, _, _ := strings.Cut(tag, ",")
 		promotes := embeds && name == ""
-		if name = cmp.Or(name, field.Name); promotes {
+		name = cmp.Or(name, field.Name)
+		if promotes {
 			name = "embedded " + inner.String() // ends a struct that embeds itself
 		}
 		if names[name] {

@@ -22,12 +22,15 @@ const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 type console struct {
+	// These are set by New, and only read afterwards.
 	runtime   *processor.Runtime
 	cluster   ops.ClusterManager // nil on one machine
 	authorize Authorizer
 	origins   http.CrossOriginProtection
-	readiness readiness
 	routes    []route
+
+	// readiness has its own lock.
+	readiness readiness
 }
 
 // A route is known by the end of a path, so the console need not know its prefix.

@@ -78,7 +78,8 @@ func (s *search) step(ctx context.Context, store dcb.Reader, window dcb.Position
 	} else {
 		read.UpTo = min(read.UpTo, read.After+window)
 	}
-	if read.Limit -= len(s.found); s.rest.ID != "" {
+	read.Limit -= len(s.found)
+	if s.rest.ID != "" {
 		read.Limit = 0
 	}
 	page, err := store.Read(ctx, read)

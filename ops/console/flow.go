@@ -21,7 +21,8 @@ func (c *console) flow(ctx context.Context, r request) (consoleapi.Flow, error) 
 		if err != nil {
 			return flow, err
 		}
-		if flow.Partial = len(records) == consoleapi.MaxEventsPerPage || size >= maxPageBytes; flow.Partial {
+		flow.Partial = len(records) == consoleapi.MaxEventsPerPage || size >= maxPageBytes
+		if flow.Partial {
 			break
 		}
 		records, size = append(records, record), size+len(record.Data)

@@ -16,14 +16,21 @@ import (
 const collectPatience = 5 * time.Second
 
 // gauges are read from the statuses at each collection, so they cost nothing between.
+// No field changes after newGauges, which describes each.
 type gauges struct {
-	runtime                  *processor.Runtime
+	runtime *processor.Runtime
+
+	// Of each processor.
 	lag, backlog, backlogAge metric.Float64ObservableGauge
 	stuck, failures          metric.Float64ObservableGauge
-	calls, overdue, callAge  metric.Float64ObservableGauge
-	waiting, abandoned       metric.Float64ObservableGauge
 	leader, state            metric.Float64ObservableGauge
-	head, fileSize, walSize  metric.Float64ObservableGauge
+
+	// Of automations and managed lists.
+	calls, overdue, callAge metric.Float64ObservableGauge
+	waiting, abandoned      metric.Float64ObservableGauge
+
+	// Of the store.
+	head, fileSize, walSize metric.Float64ObservableGauge
 }
 
 func newGauges(i *instruments, runtime *processor.Runtime) *gauges {

@@ -34,10 +34,13 @@ func (p *probe) wantPages(request dcb.ReadRequest, matches []dcb.Record) {
 			return
 		}
 		request.Limit = max(request.Limit-count, 0)
-		if last := page.Records[count-1].Position; !request.Backward {
+		switch last := page.Records[count-1].Position; {
+		case !request.Backward:
 			request.After = last
-		} else if request.UpTo = last - 1; request.UpTo == 0 {
+		case last == 1:
 			return
+		default:
+			request.UpTo = last - 1
 		}
 	}
 }

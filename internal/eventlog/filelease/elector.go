@@ -33,14 +33,16 @@ var claimPoller = poll.New(candidateInterval)
 
 // An Elector is the [leader.Elector] of one open store.
 type Elector struct {
-	log     *eventlog.Log
-	folder  string
-	poller  *poll.Poller
-	closing chan struct{}
-	working sync.WaitGroup
+	// These never change.
+	log    *eventlog.Log
+	folder string       // holds the files of every lease
+	poller *poll.Poller // checks the claims that candidates wait for
 
-	mu   sync.Mutex
-	held map[*lease]struct{} // nil once closed
+	// mu guards held, the closing of closing, and additions to working.
+	mu      sync.Mutex
+	closing chan struct{}
+	working sync.WaitGroup      // calls on the disk, which Close waits for
+	held    map[*lease]struct{} // nil once closed
 }
 
 // New returns an elector for the log. Close it before the log.
@@ -106,7 +108,8 @@ func (e *Elector) lock(ctx context.Context, lock *flock.Flock, wait func()) erro
 		}
 		locked, err := lock.TryLock()
 		if errors.Is(err, os.ErrNotExist) {
-			if err = os.Mkdir(e.folder, folderMode); err == nil || errors.Is(err, os.ErrExist) {
+			err = os.Mkdir(e.folder, folderMode)
+			if err == nil || errors.Is(err, os.ErrExist) {
 				locked, err = lock.TryLock()
 			}
 		}

@@ -13,15 +13,17 @@ import (
 )
 
 type lease struct {
+	// These do not change once Acquire has returned.
 	elector  *Elector
 	files    files
 	fence    dcb.Fence
-	claim    *flock.Flock
-	presence *flock.Flock
-	lost     chan struct{}
+	claim    *flock.Flock // the lock that candidates compete for
+	presence *flock.Flock // the lock that shows observers a living holder
 
-	reporting sync.Mutex
-	release   sync.Once
+	reporting sync.Mutex // lets one report be written at a time
+
+	release sync.Once
+	lost    chan struct{} // closed under release
 }
 
 func (l *lease) Fence() dcb.Fence      { return l.fence }

@@ -13,15 +13,15 @@ import (
 // Backup writes one moment of the store to a new file, which is whole and on
 // disk or else absent. Writes go on meanwhile. The backup of a cluster node is
 // an ordinary store.
-func Backup(ctx context.Context, l *eventlog.Log, path string, meter ops.ProgressFunc) (ops.Contents, error) {
-	contents, err := writeBackup(ctx, l, path, meter)
+func Backup(ctx context.Context, l *eventlog.Log, path string, progress ops.ProgressFunc) (ops.Contents, error) {
+	contents, err := writeBackup(ctx, l, path, progress)
 	if err != nil {
 		return ops.Contents{}, fmt.Errorf("back up to %q: %w", path, err)
 	}
 	return contents, nil
 }
 
-func writeBackup(ctx context.Context, l *eventlog.Log, path string, meter ops.ProgressFunc) (ops.Contents, error) {
+func writeBackup(ctx context.Context, l *eventlog.Log, path string, progress ops.ProgressFunc) (ops.Contents, error) {
 	if err := l.Admit(ctx); err != nil {
 		return ops.Contents{}, err
 	}
@@ -35,12 +35,12 @@ func writeBackup(ctx context.Context, l *eventlog.Log, path string, meter ops.Pr
 	if journal, found := leftJournal(path); found {
 		return ops.Contents{}, dcb.Reject("%q is left from another store, and would damage the backup: choose another name", journal)
 	}
-	d, err := newDraft(ctx, l.Path(), path, meter)
+	d, err := newDraft(ctx, l.Path(), path, progress)
 	if err != nil {
 		return ops.Contents{}, err
 	}
 	defer d.discard()
-	contents, err := d.seal(nil)
+	contents, err := d.finish(nil)
 	if err != nil {
 		return ops.Contents{}, err
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-func report(meter ops.ProgressFunc, stage string, done, total int64) {
-	if meter != nil {
-		meter(stage, done, total)
+func report(progress ops.ProgressFunc, stage string, done, total int64) {
+	if progress != nil {
+		progress(stage, done, total)
 	}
 }
 
@@ -37,7 +37,7 @@ type draft struct{ path, target string }
 
 // newDraft copies one moment of the store at source, which is no more widely
 // readable than that store.
-func newDraft(ctx context.Context, source, target string, meter ops.ProgressFunc) (draft, error) {
+func newDraft(ctx context.Context, source, target string, progress ops.ProgressFunc) (draft, error) {
 	d := draft{path: target + ".partial-" + strings.ToLower(rand.Text()[:8]), target: target}
 	info, err := os.Stat(source)
 	if err != nil {
@@ -48,7 +48,7 @@ func newDraft(ctx context.Context, source, target string, meter ops.ProgressFunc
 		return d, err
 	}
 	if err = file.Close(); err == nil {
-		err = d.fill(ctx, source, info.Size(), meter)
+		err = d.fill(ctx, source, info.Size(), progress)
 	}
 	if err != nil {
 		d.discard()
@@ -56,14 +56,14 @@ func newDraft(ctx context.Context, source, target string, meter ops.ProgressFunc
 	return d, err
 }
 
-func (d draft) fill(ctx context.Context, source string, size int64, meter ops.ProgressFunc) error {
+func (d draft) fill(ctx context.Context, source string, size int64, progress ops.ProgressFunc) error {
 	c, err := eventlog.Connect(source, url.Values{"mode": {"ro"}})
 	if err != nil {
 		return eventlog.Explain(err)
 	}
 	copied := make(chan struct{})
 	var watching sync.WaitGroup
-	watching.Go(func() { d.watch(copied, size, meter) })
+	watching.Go(func() { d.watch(copied, size, progress) })
 	err = c.CopyTo(ctx, d.path)
 	close(copied)
 	watching.Wait()
@@ -71,7 +71,7 @@ func (d draft) fill(ctx context.Context, source string, size int64, meter ops.Pr
 }
 
 // watch reports the draft's growth, since SQLite says nothing while it copies.
-func (d draft) watch(copied <-chan struct{}, size int64, meter ops.ProgressFunc) {
+func (d draft) watch(copied <-chan struct{}, size int64, progress ops.ProgressFunc) {
 	for {
 		select {
 		case <-copied:
@@ -79,14 +79,14 @@ func (d draft) watch(copied <-chan struct{}, size int64, meter ops.ProgressFunc)
 		case <-time.After(100 * time.Millisecond):
 		}
 		if info, err := os.Stat(d.path); err == nil {
-			report(meter, "copying", info.Size(), max(size, info.Size()))
+			report(progress, "copying", info.Size(), max(size, info.Size()))
 		}
 	}
 }
 
-// seal detaches the copy from any cluster and from the holders of its leases,
-// lets amend change it, and syncs it.
-func (d draft) seal(amend func(*eventlog.Conn) error) (ops.Contents, error) {
+// finish detaches the copy from any cluster and from the holders of its leases,
+// applies change if there is one, and syncs it.
+func (d draft) finish(change func(*eventlog.Conn) error) (ops.Contents, error) {
 	c, err := eventlog.Connect(d.path, url.Values{"mode": {"rw"}})
 	if err != nil {
 		return ops.Contents{}, eventlog.Explain(err)
@@ -96,8 +96,8 @@ func (d draft) seal(amend func(*eventlog.Conn) error) (ops.Contents, error) {
 	if err == nil {
 		contents, err = contentsOf(c)
 	}
-	if err == nil && amend != nil {
-		err = amend(c)
+	if err == nil && change != nil {
+		err = change(c)
 	}
 	if err = errors.Join(err, c.Close()); err != nil {
 		return ops.Contents{}, eventlog.Explain(err)
@@ -107,7 +107,7 @@ func (d draft) seal(amend func(*eventlog.Conn) error) (ops.Contents, error) {
 
 // publish gives the draft its target's name, unless something has taken that.
 func (d draft) publish() error {
-	if err := addName(d.path, d.target); err != nil {
+	if err := linkOrRename(d.path, d.target); err != nil {
 		return err
 	}
 	d.discard()
@@ -120,8 +120,8 @@ func (d draft) discard() {
 	}
 }
 
-// addName never replaces a file. On a disk without hard links the old name is lost.
-func addName(path, name string) error {
+// linkOrRename never replaces a file. On a disk without hard links the old name is lost.
+func linkOrRename(path, name string) error {
 	err := os.Link(path, name)
 	switch {
 	case err == nil:

@@ -20,19 +20,21 @@ const (
 	importBatchBytes  = 2 << 20
 )
 
-// Import appends the arrivals that the store at path lacks, and creates it if
+// Import appends the requests that the store at path lacks, and creates it if
 // need be. It first checks them all, against the store and each other, into a
 // scratch file, and only then stores them in short transactions. Each records how
-// far it came, so that the same arrivals resume after an interruption.
+// far it came, so that the same requests resume after an interruption.
 //
 // The counts hold with an error too. A [*ops.LineError] follows a partial import
 // only if another writer took an id or a key after the check.
-func Import(ctx context.Context, path string, arrivals iter.Seq2[ops.ImportRequest, error], meter ops.ProgressFunc) (ops.Imported, error) {
+func Import(
+	ctx context.Context, path string, requests iter.Seq2[ops.ImportRequest, error], progress ops.ProgressFunc,
+) (ops.Imported, error) {
 	existing, err := connectForImport(path)
 	if err != nil {
 		return ops.Imported{}, fmt.Errorf("open store %q: %w", path, err)
 	}
-	s, err := stageAll(ctx, arrivals, existing)
+	s, err := stageAll(ctx, requests, existing)
 	if existing != nil {
 		_ = existing.Close()
 	}
@@ -44,7 +46,7 @@ func Import(ctx context.Context, path string, arrivals iter.Seq2[ops.ImportReque
 	if err != nil {
 		return ops.Imported{}, err
 	}
-	imported, err := storeStaged(ctx, l, s, meter)
+	imported, err := storeStaged(ctx, l, s, progress)
 	return imported, errors.Join(err, l.Close())
 }
 
@@ -67,7 +69,7 @@ func connectForImport(path string) (*eventlog.Conn, error) {
 	return c, nil
 }
 
-func storeStaged(ctx context.Context, l *eventlog.Log, s *stage, meter ops.ProgressFunc) (ops.Imported, error) {
+func storeStaged(ctx context.Context, l *eventlog.Log, s *stage, progress ops.ProgressFunc) (ops.Imported, error) {
 	total := ops.Imported{Skipped: s.skipped}
 	mark := importMark{name: s.name()}
 	var err error
@@ -97,7 +99,7 @@ func storeStaged(ctx context.Context, l *eventlog.Log, s *stage, meter ops.Progr
 		total.Stored += counts.Stored
 		total.Skipped += counts.Skipped
 		total.Anonymous += counts.Anonymous
-		report(meter, "storing", after, s.events)
+		report(progress, "storing", after, s.events)
 		if more {
 			mark.through = mark.past(batch)
 			time.Sleep(eventlog.WriterPause)

@@ -14,23 +14,23 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
-// A place names a position for whoever must mend the file.
-type place func(dcb.Position) string
+// A positionNamer names a position for whoever must mend the file.
+type positionNamer func(dcb.Position) string
 
 func inStore(position dcb.Position) string {
 	return fmt.Sprintf("the stored event at position %d", position)
 }
 
-// holds reports whether the arrival is here already. If its key or one of its
+// holds reports whether the request is here already. If its key or one of its
 // ids stands for something else, the error is a [*ops.LineError].
-func holds(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, error) {
-	if arrival.Key != "" {
-		if known, err := holdsKey(c, arrival, where); known || err != nil {
+func holds(c *eventlog.Conn, request *ops.ImportRequest, where positionNamer) (bool, error) {
+	if request.Key != "" {
+		if known, err := holdsKey(c, request, where); known || err != nil {
 			return known, err
 		}
 	}
-	for i := range arrival.Events {
-		event := &arrival.Events[i]
+	for i := range request.Events {
+		event := &request.Events[i]
 		if event.ID == "" {
 			continue
 		}
@@ -47,11 +47,11 @@ func holds(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, err
 			return false, eventlog.ErrDamaged
 		}
 		field := difference(event, &found[0])
-		if arrival.Key != "" || found[0].Key != "" {
+		if request.Key != "" || found[0].Key != "" {
 			field = cmp.Or(field, "key")
 		}
 		if field != "" {
-			return false, &ops.LineError{Line: arrival.Lines[i], Err: fmt.Errorf(
+			return false, &ops.LineError{Line: request.Lines[i], Err: fmt.Errorf(
 				"id %s is taken by %s, which differs in %q: remove the line, or give it a new id",
 				event.ID, where(position), field)}
 		}
@@ -60,14 +60,14 @@ func holds(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, err
 	return false, nil
 }
 
-func holdsKey(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, error) {
+func holdsKey(c *eventlog.Conn, request *ops.ImportRequest, where positionNamer) (bool, error) {
 	var first, last dcb.Position
 	contradicted := false
 	err := c.Query("SELECT first, last, fingerprint FROM keys WHERE key = +?", func(r eventlog.Row) bool {
 		first, last = dcb.Position(r.Integer(0)), dcb.Position(r.Integer(1))
-		contradicted = r.Text(2) != "" && arrival.Fingerprint != "" && r.Text(2) != string(arrival.Fingerprint)
+		contradicted = r.Text(2) != "" && request.Fingerprint != "" && r.Text(2) != string(request.Fingerprint)
 		return false
-	}, arrival.Key)
+	}, request.Key)
 	if err != nil || last == 0 {
 		return false, err
 	}
@@ -76,14 +76,14 @@ func holdsKey(c *eventlog.Conn, arrival *ops.ImportRequest, where place) (bool, 
 		return false, err
 	}
 	taken := func(i int, how string) error {
-		return &ops.LineError{Line: arrival.Lines[i], Err: fmt.Errorf("key %.80q is taken by %s, %s: remove the line, or give it a new key",
-			arrival.Key, where(first+dcb.Position(i)), how)}
+		return &ops.LineError{Line: request.Lines[i], Err: fmt.Errorf("key %.80q is taken by %s, %s: remove the line, or give it a new key",
+			request.Key, where(first+dcb.Position(i)), how)}
 	}
-	if len(found) != len(arrival.Events) {
-		return false, taken(0, fmt.Sprintf("in an append of %d where this has %d", len(found), len(arrival.Events)))
+	if len(found) != len(request.Events) {
+		return false, taken(0, fmt.Sprintf("in an append of %d where this has %d", len(found), len(request.Events)))
 	}
 	for i := range found {
-		if field := difference(&arrival.Events[i], &found[i]); field != "" {
+		if field := difference(&request.Events[i], &found[i]); field != "" {
 			return false, taken(i, fmt.Sprintf("which differs in %q", field))
 		}
 	}

@@ -35,10 +35,11 @@ BEGIN`
 // A stage holds the checked appends of an import that the store lacks.
 type stage struct {
 	conn   *eventlog.Conn
-	digest hash.Hash
-	header []byte
+	digest hash.Hash // of all events, to know the same import again
+	header []byte    // a buffer for encoding
 
-	arrivals, events, skipped int64
+	requests        int64 // appends seen
+	events, skipped int64 // events staged, and events known already
 }
 
 type staged struct {
@@ -47,17 +48,17 @@ type staged struct {
 	ordinal int64
 }
 
-func stageAll(ctx context.Context, arrivals iter.Seq2[ops.ImportRequest, error], store *eventlog.Conn) (*stage, error) {
+func stageAll(ctx context.Context, requests iter.Seq2[ops.ImportRequest, error], store *eventlog.Conn) (*stage, error) {
 	c, err := eventlog.ConnectScratch(stageSchema)
 	if err != nil {
 		return nil, err
 	}
 	s := &stage{conn: c, digest: sha256.New()}
-	for arrival, err := range arrivals {
+	for request, err := range requests {
 		if ctx.Err() != nil {
 			err = ctx.Err()
 		} else if err == nil {
-			err = s.take(&arrival, store)
+			err = s.take(&request, store)
 		}
 		if err != nil {
 			_ = c.Close()
@@ -70,50 +71,50 @@ func stageAll(ctx context.Context, arrivals iter.Seq2[ops.ImportRequest, error],
 // name is the same for files that hold the same events.
 func (s *stage) name() string { return "import:" + hex.EncodeToString(s.digest.Sum(nil)) }
 
-func requestToAppend(arrival *ops.ImportRequest) dcb.AppendRequest {
-	return dcb.AppendRequest{Events: arrival.Events, Key: arrival.Key, Fingerprint: arrival.Fingerprint}
+func requestToAppend(request *ops.ImportRequest) dcb.AppendRequest {
+	return dcb.AppendRequest{Events: request.Events, Key: request.Key, Fingerprint: request.Fingerprint}
 }
 
-func validate(arrival *ops.ImportRequest) error {
-	if len(arrival.Events) == 0 || len(arrival.Lines) != len(arrival.Events) {
+func validate(request *ops.ImportRequest) error {
+	if len(request.Events) == 0 || len(request.Lines) != len(request.Events) {
 		return fmt.Errorf("%w: an append to import has %d events and %d lines: give at least one event, and a line for each",
-			dcb.ErrInvalid, len(arrival.Events), len(arrival.Lines))
+			dcb.ErrInvalid, len(request.Events), len(request.Lines))
 	}
-	if len(arrival.Events) > 1 && arrival.Key == "" {
-		return &ops.LineError{Line: arrival.Lines[0], Err: errors.New("an append of several events needs a key: give one, or split it")}
+	if len(request.Events) > 1 && request.Key == "" {
+		return &ops.LineError{Line: request.Lines[0], Err: errors.New("an append of several events needs a key: give one, or split it")}
 	}
-	if err := dcb.ValidateAppend(requestToAppend(arrival)); err != nil {
-		return &ops.LineError{Line: arrival.Lines[0], Err: err}
+	if err := dcb.ValidateAppend(requestToAppend(request)); err != nil {
+		return &ops.LineError{Line: request.Lines[0], Err: err}
 	}
 	return nil
 }
 
-func (s *stage) take(arrival *ops.ImportRequest, store *eventlog.Conn) (err error) {
-	if err := validate(arrival); err != nil {
+func (s *stage) take(request *ops.ImportRequest, store *eventlog.Conn) (err error) {
+	if err := validate(request); err != nil {
 		return err
 	}
-	s.arrivals++
-	for i := range arrival.Events {
-		event := &arrival.Events[i]
+	s.requests++
+	for i := range request.Events {
+		event := &request.Events[i]
 		s.header = eventlog.AppendHeader(s.header[:0], &event.Envelope)
-		s.header = append(append(s.header, arrival.Key...), 0, 0)
+		s.header = append(append(s.header, request.Key...), 0, 0)
 		s.header = append(append(s.header, event.Data...), 0)
 		s.digest.Write(s.header)
 	}
 	known := false
 	if store != nil {
-		if known, err = holds(store, arrival, inStore); err != nil {
+		if known, err = holds(store, request, inStore); err != nil {
 			return eventlog.Explain(err)
 		}
 	}
 	if !known {
-		known, err = holds(s.conn, arrival, s.lineOf)
+		known, err = holds(s.conn, request, s.lineOf)
 	}
 	switch {
 	case known:
-		s.skipped += int64(len(arrival.Events))
+		s.skipped += int64(len(request.Events))
 	case err == nil:
-		err = s.add(arrival)
+		err = s.add(request)
 	}
 	if eventlog.FaultOf(err) != eventlog.FaultOther {
 		return fmt.Errorf("%w: the folder for temporary files must have room for a copy of the events: set TMPDIR to another (%w)",
@@ -122,16 +123,16 @@ func (s *stage) take(arrival *ops.ImportRequest, store *eventlog.Conn) (err erro
 	return err
 }
 
-func (s *stage) add(arrival *ops.ImportRequest) error {
-	first, last := s.events+1, s.events+int64(len(arrival.Events))
-	for i, event := range arrival.Events {
+func (s *stage) add(request *ops.ImportRequest) error {
+	first, last := s.events+1, s.events+int64(len(request.Events))
+	for i, event := range request.Events {
 		s.events++
 		var id []byte
 		if event.ID != "" {
 			parsed := ulid.MustParseStrict(string(event.ID))
-			if j := slices.IndexFunc(arrival.Events[:i], func(e dcb.Record) bool { return e.ID == event.ID }); j >= 0 {
-				taken := fmt.Errorf("id %s is taken by line %d: give each event its own", event.ID, arrival.Lines[j])
-				return &ops.LineError{Line: arrival.Lines[i], Err: taken}
+			if j := slices.IndexFunc(request.Events[:i], func(e dcb.Record) bool { return e.ID == event.ID }); j >= 0 {
+				taken := fmt.Errorf("id %s is taken by line %d: give each event its own", event.ID, request.Lines[j])
+				return &ops.LineError{Line: request.Lines[i], Err: taken}
 			}
 			id = parsed[:]
 		}
@@ -139,20 +140,20 @@ func (s *stage) add(arrival *ops.ImportRequest) error {
 		if event.Time.IsZero() {
 			timed, event.Time = 0, time.Unix(0, 0)
 		}
-		if arrival.Key != "" {
-			event.Key = keyAt(arrival.Key, first, last, s.events)
+		if request.Key != "" {
+			event.Key = keyAt(request.Key, first, last, s.events)
 		}
 		s.header = eventlog.AppendHeader(s.header[:0], &event.Envelope)
 		err := s.conn.Exec("INSERT INTO events VALUES (?, nullif(?, x''), ?, ?, ?, ?, ?, ?)",
-			s.events, id, s.header, []byte(event.Data), arrival.Lines[i], s.arrivals, timed, string(arrival.Fingerprint))
+			s.events, id, s.header, []byte(event.Data), request.Lines[i], s.requests, timed, string(request.Fingerprint))
 		if err != nil {
 			return err
 		}
 	}
-	if arrival.Key == "" {
+	if request.Key == "" {
 		return nil
 	}
-	return s.conn.Exec("INSERT INTO keys VALUES (?, ?, ?, ?)", arrival.Key, first, last, string(arrival.Fingerprint))
+	return s.conn.Exec("INSERT INTO keys VALUES (?, ?, ?, ?)", request.Key, first, last, string(request.Fingerprint))
 }
 
 func (s *stage) lineOf(position dcb.Position) string {

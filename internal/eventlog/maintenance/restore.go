@@ -25,15 +25,15 @@ type Restored struct {
 // Restore verifies a backup and makes a copy of it the store at path. A
 // store that is there already needs replace, must not be in use, and is kept
 // under another name. A backup that fails [Verify] gives a [*ops.DamageError].
-func Restore(ctx context.Context, backup, path string, replace bool, meter ops.ProgressFunc) (Restored, error) {
-	restored, err := restoreBackup(ctx, eventlog.StoreIn(backup), path, replace, meter)
+func Restore(ctx context.Context, backup, path string, replace bool, progress ops.ProgressFunc) (Restored, error) {
+	restored, err := restoreBackup(ctx, eventlog.StoreIn(backup), path, replace, progress)
 	if err != nil {
 		return Restored{}, fmt.Errorf("restore %q to %q: %w", backup, path, err)
 	}
 	return restored, nil
 }
 
-func restoreBackup(ctx context.Context, backup, path string, replace bool, meter ops.ProgressFunc) (restored Restored, err error) {
+func restoreBackup(ctx context.Context, backup, path string, replace bool, progress ops.ProgressFunc) (restored Restored, err error) {
 	if sameFile(backup, path) {
 		return restored, dcb.Reject("they are the same file: restore to another path")
 	}
@@ -42,19 +42,19 @@ func restoreBackup(ctx context.Context, backup, path string, replace bool, meter
 		return restored, err
 	}
 	defer old.release()
-	if _, err := Verify(ctx, backup, meter); err != nil {
+	if _, err := Verify(ctx, backup, progress); err != nil {
 		return restored, err
 	}
 	backup, err = eventlog.CheckPath(backup)
 	if err != nil {
 		return restored, err
 	}
-	d, err := newDraft(ctx, backup, old.path, meter)
+	d, err := newDraft(ctx, backup, old.path, progress)
 	if err != nil {
 		return restored, err
 	}
 	defer d.discard()
-	restored.Contents, err = d.seal(func(c *eventlog.Conn) error {
+	restored.Contents, err = d.finish(func(c *eventlog.Conn) error {
 		if err := raiseTokens(c, old.leases); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func restoreBackup(ctx context.Context, backup, path string, replace bool, meter
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return restored, err
 	}
-	restored.Replaced, err = old.giveWay(d)
+	restored.Replaced, err = old.replaceWith(d)
 	return restored, err
 }
 

@@ -109,10 +109,10 @@ func (t *target) release() {
 	}
 }
 
-// giveWay puts the draft in the target's place, and returns the old store's new
+// replaceWith puts the draft in the target's place, and returns the old store's new
 // name. A crash at any step leaves one whole store there, and never the new
 // file beside the old one's journal.
-func (t *target) giveWay(d draft) (aside string, err error) {
+func (t *target) replaceWith(d draft) (aside string, err error) {
 	if info, err := os.Stat(t.path); t.vacant && err == nil && info.Size() >= eventlog.SmallestDatabase {
 		return "", dcb.Reject("a store has appeared at the target meanwhile: stop the app that made it, and add --replace")
 	}
@@ -149,7 +149,7 @@ func (t *target) setAside(d draft) (string, error) {
 		if err := os.Chmod(d.path, info.Mode().Perm()|0o600); err != nil {
 			return "", err
 		}
-		if err := addName(t.path, aside); err != nil {
+		if err := linkOrRename(t.path, aside); err != nil {
 			return "", err
 		}
 	}

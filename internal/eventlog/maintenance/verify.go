@@ -20,8 +20,8 @@ const maxProblems = 100
 // Verify checks the store at path and changes nothing. Others may write
 // meanwhile: every rule that it checks holds after each commit, and none is
 // undone by a later one, so it needs no one snapshot.
-func Verify(ctx context.Context, path string, meter ops.ProgressFunc) (ops.Contents, error) {
-	v := &verifier{ctx: ctx, meter: meter}
+func Verify(ctx context.Context, path string, progress ops.ProgressFunc) (ops.Contents, error) {
+	v := &verifier{ctx: ctx, progress: progress}
 	contents, err := v.run(path)
 	switch {
 	case ctx.Err() != nil:
@@ -30,9 +30,9 @@ func Verify(ctx context.Context, path string, meter ops.ProgressFunc) (ops.Conte
 		return ops.Contents{}, eventlog.Mistake(
 			"%q holds JSON, like an export, and is no store or backup: load an export with `duly import`", path)
 	case errors.Is(err, eventlog.ErrForeign), errors.Is(err, eventlog.ErrBlank):
-		v.fault("it is not a Duly store or backup, or its beginning is destroyed")
+		v.addProblem("it is not a Duly store or backup, or its beginning is destroyed")
 	case errors.Is(eventlog.Explain(err), eventlog.ErrDamaged):
-		v.fault("it cannot be read to its end: %s", strings.TrimPrefix(err.Error(), eventlog.ErrDamaged.Error()+" "))
+		v.addProblem("it cannot be read to its end: %s", strings.TrimPrefix(err.Error(), eventlog.ErrDamaged.Error()+" "))
 	case err != nil:
 		return ops.Contents{}, fmt.Errorf("verify %q: %w", path, eventlog.Explain(err))
 	}
@@ -57,26 +57,27 @@ func beginsLikeExport(path string) bool {
 
 type verifier struct {
 	ctx      context.Context
-	meter    ops.ProgressFunc
+	progress ops.ProgressFunc
 	conn     *eventlog.Conn
-	problems []string
+	problems []string // up to maxProblems
 
-	head  dcb.Position
-	types map[int64]typeName
+	// Earlier checks leave these for later ones.
+	head  dcb.Position       // when the check began; later events are left out
+	types map[int64]typeName // by id
 	// tagRows and keyedEvents count what was found in the indexes by way of the events.
 	tagRows, keyedEvents int64
 }
 
 type typeName struct{ stream, name string }
 
-func (v *verifier) fault(format string, args ...any) {
+func (v *verifier) addProblem(format string, args ...any) {
 	if len(v.problems) < maxProblems {
 		v.problems = append(v.problems, fmt.Sprintf(format, args...))
 	}
 }
 
-// goOn is false once more searching is of no use.
-func (v *verifier) goOn() bool { return v.ctx.Err() == nil && len(v.problems) < maxProblems }
+// shouldContinue is false once more searching is of no use.
+func (v *verifier) shouldContinue() bool { return v.ctx.Err() == nil && len(v.problems) < maxProblems }
 
 func (v *verifier) run(path string) (contents ops.Contents, err error) {
 	if _, v.conn, err = eventlog.ConnectReadOnly(path); err != nil {
@@ -117,9 +118,9 @@ func (v *verifier) checkSchema() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		if definition, found := got[name]; !found {
-			v.fault("the %s is missing", name)
+			v.addProblem("the %s is missing", name)
 		} else if definition != want[name] {
-			v.fault("the %s was altered", name)
+			v.addProblem("the %s was altered", name)
 		}
 	}
 	return nil
@@ -135,8 +136,8 @@ func definitionsOf(c *eventlog.Conn) (map[string]string, error) {
 }
 
 func (v *verifier) checkPages() error {
-	report(v.meter, "checking pages", 0, 0)
-	return v.conn.CheckPages(v.ctx, func(problem string) { v.fault("SQLite reports: %s", problem) })
+	report(v.progress, "checking pages", 0, 0)
+	return v.conn.CheckPages(v.ctx, func(problem string) { v.addProblem("SQLite reports: %s", problem) })
 }
 
 // checkPositions checks what else points into the log.
@@ -145,16 +146,16 @@ func (v *verifier) checkPositions() error {
 	const replicaHead = "CASE WHEN json_valid(value) THEN value ->> 'head' END"
 	return errors.Join(
 		v.conn.Query("SELECT name, position, "+head+" FROM bookmarks WHERE position NOT BETWEEN 0 AND "+head, func(r eventlog.Row) bool {
-			v.fault("bookmark %.80q is at %d, and the log ends at %d", r.Text(0), r.Integer(1), r.Integer(2))
-			return v.goOn()
+			v.addProblem("bookmark %.80q is at %d, and the log ends at %d", r.Text(0), r.Integer(1), r.Integer(2))
+			return v.shouldContinue()
 		}),
 		v.conn.Query("SELECT name, token FROM leases WHERE token < 1", func(r eventlog.Row) bool {
-			v.fault("lease %.80q has token %d, and tokens count from 1", r.Text(0), r.Integer(1))
-			return v.goOn()
+			v.addProblem("lease %.80q has token %d, and tokens count from 1", r.Text(0), r.Integer(1))
+			return v.shouldContinue()
 		}),
 		v.conn.Query("SELECT "+replicaHead+", "+head+" FROM meta WHERE name = 'replica'", func(r eventlog.Row) bool {
 			if r.Integer(0) != r.Integer(1) {
-				v.fault("the cluster wrote %d events, and the log ends at %d", r.Integer(0), r.Integer(1))
+				v.addProblem("the cluster wrote %d events, and the log ends at %d", r.Integer(0), r.Integer(1))
 			}
 			return false
 		}),

@@ -19,10 +19,10 @@ func (v *verifier) checkTypes() error {
 	return v.conn.Query("SELECT id, stream, name FROM types ORDER BY id", func(r eventlog.Row) bool {
 		id, name := r.Integer(0), typeName{r.Text(1), r.Text(2)}
 		if _, follows := v.types[id-1]; id != 1 && !follows {
-			v.fault("the list of types has a gap before number %d", id)
+			v.addProblem("the list of types has a gap before number %d", id)
 		}
 		if seen[name] {
-			v.fault("type %.80q of stream %.80q is listed twice", name.name, name.stream)
+			v.addProblem("type %.80q of stream %.80q is listed twice", name.name, name.stream)
 		}
 		v.types[id], seen[name] = name, true
 		return true
@@ -34,25 +34,26 @@ func (v *verifier) checkEvents() error {
 	first, _, err := v.conn.Integer("SELECT coalesce(min(position), 1) FROM events")
 	last := min(first-1, 0)
 	if first < 1 {
-		v.fault("an event stands at position %d, and positions count from 1", first)
+		v.addProblem("an event stands at position %d, and positions count from 1", first)
 	}
-	for err == nil && last < int64(v.head) && v.goOn() {
+	for err == nil && last < int64(v.head) && v.shouldContinue() {
 		var failure error
 		before := last
 		err = v.conn.Query(`SELECT position, type, id, CAST(header AS TEXT), data FROM events
 			WHERE position > +? AND position <= +? ORDER BY position LIMIT 1000`,
 			func(r eventlog.Row) bool {
 				if position := r.Integer(0); position != last+1 {
-					v.fault("the events from position %d to %d are missing", last+1, position-1)
+					v.addProblem("the events from position %d to %d are missing", last+1, position-1)
 				}
 				last = r.Integer(0)
 				failure = v.checkEvent(r)
 				return failure == nil
 			}, last, int64(v.head))
-		if err = errors.Join(err, failure); err == nil && last == before {
+		err = errors.Join(err, failure)
+		if err == nil && last == before {
 			return errors.New("the file was replaced meanwhile: try again")
 		}
-		report(v.meter, "checking events", last, int64(v.head))
+		report(v.progress, "checking events", last, int64(v.head))
 	}
 	return err
 }
@@ -60,17 +61,17 @@ func (v *verifier) checkEvents() error {
 func (v *verifier) checkEvent(r eventlog.Row) error {
 	event := dcb.Record{Envelope: dcb.Envelope{Position: dcb.Position(r.Integer(0))}, Data: r.Blob(4)}
 	if !eventlog.ParseHeader(r.Text(3), &event.Envelope) {
-		v.fault("the envelope of the event at position %d cannot be read", event.Position)
+		v.addProblem("the envelope of the event at position %d cannot be read", event.Position)
 		return nil
 	}
 	if err := dcb.ValidateAppend(dcb.AppendRequest{Events: []dcb.Record{event}}); err != nil {
-		v.fault("position %d holds an %v", event.Position, strings.Replace(err.Error(), "invalid request: ", "invalid ", 1))
+		v.addProblem("position %d holds an %v", event.Position, strings.Replace(err.Error(), "invalid request: ", "invalid ", 1))
 	}
 	if id, err := ulid.ParseStrict(string(event.ID)); err != nil || !bytes.Equal(id[:], r.Blob(2)) {
-		v.fault("the event at position %d is not indexed under its id, %.40q", event.Position, event.ID)
+		v.addProblem("the event at position %d is not indexed under its id, %.40q", event.Position, event.ID)
 	}
 	if v.types[r.Integer(1)] != (typeName{event.Stream, event.Type}) {
-		v.fault("the event at position %d is not indexed under its type, %.80q", event.Position, event.Type)
+		v.addProblem("the event at position %d is not indexed under its type, %.80q", event.Position, event.Type)
 	}
 	return errors.Join(v.checkTagsOf(&event.Envelope, r.Integer(1)), v.checkKeyOf(&event.Envelope))
 }
@@ -88,7 +89,7 @@ func (v *verifier) checkTagsOf(event *dcb.Envelope, kind int64) error {
 		case found:
 			v.tagRows++
 		default:
-			v.fault("the event at position %d is not indexed under its tag %.80q", event.Position, tag)
+			v.addProblem("the event at position %d is not indexed under its tag %.80q", event.Position, tag)
 		}
 	}
 	return nil
@@ -106,7 +107,7 @@ func (v *verifier) checkKeyOf(event *dcb.Envelope) error {
 	if agrees {
 		v.keyedEvents++
 	} else if err == nil {
-		v.fault("the event at position %d is not indexed under its key %.80q", event.Position, event.Key)
+		v.addProblem("the event at position %d is not indexed under its key %.80q", event.Position, event.Key)
 	}
 	return err
 }
@@ -125,10 +126,10 @@ func keyAt(key string, first, last, position int64) string {
 // checkTagRows looks for rows that no event accounts for. Counting shows whether
 // there are any, and only then are they searched.
 func (v *verifier) checkTagRows() error {
-	report(v.meter, "checking indexes", 0, 0)
+	report(v.progress, "checking indexes", 0, 0)
 	rows, _, err := v.conn.Integer(`SELECT count(*) FROM tags
 		WHERE position <= +? OR position > (SELECT coalesce(max(position), 0) FROM events)`, int64(v.head))
-	if err != nil || rows == v.tagRows || !v.goOn() {
+	if err != nil || rows == v.tagRows || !v.shouldContinue() {
 		return err
 	}
 	return v.conn.Query(`SELECT tag, tags.position, tags.type = events.type, CAST(header AS TEXT)
@@ -136,9 +137,9 @@ func (v *verifier) checkTagRows() error {
 		var event dcb.Envelope
 		tag := dcb.Tag(r.Text(0))
 		if r.Integer(2) == 0 || eventlog.ParseHeader(r.Text(3), &event) && (!eventlog.IsIndexed(tag) || !slices.Contains(event.Tags, tag)) {
-			v.fault("the index lists tag %.80q at position %d, where no such event stands", tag, r.Integer(1))
+			v.addProblem("the index lists tag %.80q at position %d, where no such event stands", tag, r.Integer(1))
 		}
-		return v.goOn()
+		return v.shouldContinue()
 	})
 }
 
@@ -146,7 +147,7 @@ func (v *verifier) checkTagRows() error {
 func (v *verifier) checkKeyRows() error {
 	spanned, _, err := v.conn.Integer(`SELECT CAST(total(max(last - first + 1, 1)) AS INTEGER) FROM keys
 		WHERE first <= +? OR first > (SELECT coalesce(max(position), 0) FROM events)`, int64(v.head))
-	if err != nil || spanned == v.keyedEvents || !v.goOn() {
+	if err != nil || spanned == v.keyedEvents || !v.shouldContinue() {
 		return err
 	}
 	var failure error
@@ -163,9 +164,9 @@ func (v *verifier) checkKeyRows() error {
 			return true
 		}, first, last)
 		if failure == nil && (own == 0 || own != last-first+1) {
-			v.fault("key %.80q is listed for positions %d to %d, which are not its events", key, first, last)
+			v.addProblem("key %.80q is listed for positions %d to %d, which are not its events", key, first, last)
 		}
-		return failure == nil && v.goOn()
+		return failure == nil && v.shouldContinue()
 	})
 	return errors.Join(err, failure)
 }
