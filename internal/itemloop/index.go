@@ -133,7 +133,7 @@ func (x *index[K, V]) admit(listed *Listed[K, V]) {
 	if x.nodes == nil {
 		x.nodes, x.lanes = map[K]*node[K]{}, map[string]*lane[K]{}
 	}
-	n := &node[K]{id: listed.ID}
+	n := &node[K]{id: listed.ID, timing: noTiming}
 	if x.laneOf != nil {
 		name := x.laneOf(listed)
 		n.lane = x.lanes[name]
@@ -150,10 +150,11 @@ func (x *index[K, V]) admit(listed *Listed[K, V]) {
 }
 
 func (*index[K, V]) describe(n *node[K], listed *Listed[K, V]) {
-	n.sequence, n.position, n.due = listed.sequence, listed.Position, nil
+	var due *time.Time
 	if listed.timed {
-		n.due = new(listed.DueAt)
+		due = new(listed.DueAt)
 	}
+	n.sequence, n.position, n.timing = listed.sequence, listed.Position, timingOf(due, n.retry)
 }
 
 func (x *index[K, V]) setRetry(n *node[K], r *retry) {
@@ -166,7 +167,7 @@ func (x *index[K, V]) setRetry(n *node[K], r *retry) {
 		}
 	}
 	count(-1)
-	n.retry = r
+	n.timing = timingOf(n.due, r)
 	if r != nil {
 		x.retries++
 		r.number = x.retries

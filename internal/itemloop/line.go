@@ -14,15 +14,30 @@ type node[K ID] struct {
 	lane     *lane[K]
 	sequence uint64
 	position dcb.Position
-	// due is set for an item that is ordered by its due time.
-	due *time.Time
-	// retry is set for an item that is still due after its last call.
-	retry *retry
+	*timing
 
 	heap  *nodeHeap[K]
 	index int32
 	// running lasts from the pick until the item is settled. returned says that its batch has ended.
 	running, returned bool
+}
+
+// A timing is what few nodes have. The others share noTiming, which keeps a long
+// line small, so a timing is replaced and never changed.
+type timing struct {
+	// due is set for an item that is ordered by its due time.
+	due *time.Time
+	// retry is set for an item that is still due after its last call.
+	retry *retry
+}
+
+var noTiming = &timing{}
+
+func timingOf(due *time.Time, r *retry) *timing {
+	if due == nil && r == nil {
+		return noTiming
+	}
+	return &timing{due: due, retry: r}
 }
 
 // A retry paces an item that failed, or that stayed although it was handled.
