@@ -9,12 +9,16 @@ linters:
     - errorlint
     - gocritic
     - gocyclo
+    - lll
     - misspell
     - nolintlint
     - revive
     - unconvert
     - usestdlibvars
   settings:
+    lll:
+      line-length: 140
+      tab-width: 4
     depguard:
       rules:
         # The bottom of the table.

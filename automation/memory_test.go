@@ -103,10 +103,10 @@ func BenchmarkMemory(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				for what, bytes := range memoryCosts(b, kind, *memoryLanes, 10_000) {
-					if b.ReportMetric(bytes, "B/"+what); bytes > limits[what] {
+					if bytes > limits[what] {
 						b.Errorf("each %s takes %.0f bytes, want at most %.0f", what, bytes, limits[what])
 					}
-					b.Logf("%s %.0f", what, bytes)
+					b.Logf("%s: %.0f bytes", what, bytes) // a benchmark that fails reports no metric
 				}
 			}
 		})
