@@ -16,6 +16,25 @@ import (
 	"github.com/duly-go/duly/ops"
 )
 
+// unreliable fails some of a holder's writes, and loses the answer to others.
+func unreliable(store *Store, n func(int) int) *Faulty {
+	return &Faulty{Backend: store, OnAppend: func(
+		ctx context.Context, rs []dcb.AppendRequest, next AppendFunc,
+	) ([]dcb.Result, error) {
+		if rs[0].Fence == (dcb.Fence{}) {
+			return next(ctx, rs...)
+		}
+		switch n(15) {
+		case 0:
+			return nil, dcb.ErrUnavailable
+		case 1:
+			_, _ = next(ctx, rs...)
+			return nil, dcb.ErrOutcomeUnknown
+		}
+		return next(ctx, rs...)
+	}}
+}
+
 func TestLanesKeepTheirOrderThroughRandomFaults(t *testing.T) {
 	for seed := range uint64(16) {
 		synctest.Test(t, func(t *testing.T) {
@@ -23,21 +42,7 @@ func TestLanesKeepTheirOrderThroughRandomFaults(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			n := func(k int) int { mu.Lock(); defer mu.Unlock(); return r.IntN(k) }
 			store := NewStore(t)
-			backend := &Faulty{Backend: store, OnAppend: func(
-				ctx context.Context, rs []dcb.AppendRequest, next AppendFunc,
-			) ([]dcb.Result, error) {
-				if rs[0].Fence == (dcb.Fence{}) {
-					return next(ctx, rs...)
-				}
-				switch n(15) {
-				case 0:
-					return nil, dcb.ErrUnavailable
-				case 1:
-					_, _ = next(ctx, rs...)
-					return nil, dcb.ErrOutcomeUnknown
-				}
-				return next(ctx, rs...)
-			}}
+			backend := unreliable(store, n)
 			busy := map[string]bool{}
 			handle := func(ctx context.Context, w *automation.Writer, item Item) error {
 				mu.Lock()

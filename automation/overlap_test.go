@@ -41,7 +41,7 @@ func TestALanePanicKeepsTheBackoffOfOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, calls := NewStore(t), &List[string]{}
 		Put(t, store, added("bad", "bad2", "odd")...)
-		work := Work(timed(calls, func(ctx context.Context, w *automation.Writer, item Item) error {
+		work := Work(timed(calls, func(_ context.Context, _ *automation.Writer, item Item) error {
 			time.Sleep(map[string]time.Duration{"bad": 10 * time.Millisecond, "bad2": 17 * time.Millisecond}[item.ID])
 			return errDown
 		}))

@@ -54,11 +54,13 @@ func (e *DamageError) Error() string {
 
 // An ImportRequest is one append of an import: one event, or several under a key.
 type ImportRequest struct {
-	// Events, Key and Fingerprint are as in a [dcb.AppendRequest].
+	// Events, Key and Fingerprint are as in a [dcb.AppendRequest]. An event that
+	// has a Key of its own is refused unless the request has one too.
 	Events      []dcb.Record
 	Key         string
 	Fingerprint idempotency.Fingerprint
 	// Lines says where each event stands in its source, for errors to point at.
+	// Without it, the events are numbered from 1.
 	Lines []int64
 }
 

@@ -76,6 +76,9 @@ func (b *Backend) Close() error {
 
 // Append implements [dcb.Store]. Concurrent calls share one sync to disk.
 func (b *Backend) Append(ctx context.Context, requests ...dcb.AppendRequest) ([]dcb.Result, error) {
+	if b.readOnly {
+		return nil, errReadOnly
+	}
 	return b.log.Append(ctx, requests...)
 }
 
@@ -120,6 +123,9 @@ func (b *Backend) Bookmarks(ctx context.Context) (map[string]dcb.Position, error
 // Acquire implements [leader.Elector]. A lease is free as soon as its holder's
 // process ends, and a candidate looks for that every 25 ms.
 func (b *Backend) Acquire(ctx context.Context, candidate leader.Candidate) (leader.Lease, error) {
+	if b.readOnly {
+		return nil, errReadOnly
+	}
 	return b.elector.Acquire(ctx, candidate)
 }
 

@@ -32,7 +32,7 @@ func (b *Backend) Verify(ctx context.Context, progress ops.ProgressFunc) (ops.Co
 }
 
 // Import implements [ops.Importer]. It writes as another process would, so
-// closing the backend does not end it.
+// closing the backend does not end one that is under way.
 func (b *Backend) Import(
 	ctx context.Context, requests iter.Seq2[ops.ImportRequest, error], progress ops.ProgressFunc,
 ) (ops.Imported, error) {
@@ -40,7 +40,7 @@ func (b *Backend) Import(
 		return ops.Imported{}, err
 	}
 	if b.readOnly {
-		return ops.Imported{}, eventlog.Mistake("the store was opened read-only: open it with sqlite.Open to import")
+		return ops.Imported{}, errReadOnly
 	}
 	return File(b.log.Path()).Import(ctx, requests, progress)
 }
@@ -97,3 +97,5 @@ func (f File) Restore(
 	restored, err := maintenance.Restore(ctx, backup, string(f), replace, progress)
 	return restored.Contents, restored.Replaced, err
 }
+
+var errReadOnly = eventlog.Mistake("the store was opened read-only: open it with sqlite.Open to write to it")

@@ -9,6 +9,7 @@ import (
 	"github.com/duly-go/duly/dcb"
 	"github.com/duly-go/duly/dcb/sqlite"
 	. "github.com/duly-go/duly/internal/testsupport/apptest"
+	"github.com/duly-go/duly/leader"
 	"github.com/duly-go/duly/ops"
 )
 
@@ -51,6 +52,10 @@ func TestMaintenanceWorksThroughAWrapper(t *testing.T) {
 	Must(t, err)
 	_, err = readOnly.Import(ctx, only(request), nil)
 	Equal(t, "whether a read-only backend refuses an import", errors.Is(err, dcb.ErrInvalid), true)
+	_, err = readOnly.Append(ctx, dcb.AppendRequest{Events: request.Events})
+	Equal(t, "whether it refuses an append", errors.Is(err, dcb.ErrInvalid), true)
+	_, err = readOnly.Acquire(ctx, leader.Candidate{Lease: "Work", Instance: "a"})
+	Equal(t, "whether it refuses a lease", errors.Is(err, dcb.ErrInvalid), true)
 	Must(t, errors.Join(readOnly.Close(), backend.Close()))
 	_, err = backend.Import(ctx, only(request), nil)
 	Equal(t, "an import after Close", err, dcb.ErrClosed)
@@ -63,7 +68,7 @@ func TestImportRefusesMalformedRequests(t *testing.T) {
 	badID.ID = "no ULID"
 	for name, request := range map[string]ops.ImportRequest{
 		"no events":           {Key: "k"},
-		"no lines":            {Events: []dcb.Record{importable}},
+		"too many lines":      {Events: []dcb.Record{importable}, Lines: []int64{1, 2}},
 		"a bad id":            {Events: []dcb.Record{badID}, Lines: []int64{1}},
 		"several with no key": {Events: []dcb.Record{importable, importable}, Lines: []int64{1, 2}},
 	} {
@@ -72,4 +77,15 @@ func TestImportRefusesMalformedRequests(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestAnImportRefusesAKeyThatOnlyAnEventHas(t *testing.T) {
+	backend, keyed := openHandles(t, 1)[0].(*sqlite.Backend), importable
+	keyed.Key = "k/1"
+	imported, err := backend.Import(t.Context(), func(yield func(ops.ImportRequest, error) bool) {
+		_ = yield(ops.ImportRequest{Events: []dcb.Record{importable}}, nil) && yield(ops.ImportRequest{Events: []dcb.Record{keyed}}, nil)
+	}, nil)
+	refused, ok := errors.AsType[*ops.LineError](err)
+	Equal(t, "whether the second event is named", ok && refused.Line == 2, true)
+	Equal(t, "the import", imported, ops.Imported{})
 }

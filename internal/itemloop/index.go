@@ -158,6 +158,9 @@ func (*index[K, V]) describe(n *node[K], listed *Listed[K, V]) {
 }
 
 func (x *index[K, V]) setRetry(n *node[K], r *retry) {
+	if r == n.retry {
+		return
+	}
 	count := func(by int) {
 		if n.retry != nil {
 			x.retrying += by

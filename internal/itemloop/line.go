@@ -75,6 +75,9 @@ func (n *node[K]) notBefore() time.Time {
 	return time.Time{}
 }
 
+// isUntried reports an item whose last call, if any, neither failed nor was told to wait.
+func (n *node[K]) isUntried() bool { return n.retry == nil || n.retry.failures == 0 && !n.retry.told }
+
 func (n *node[K]) leaveHeap() {
 	if n.heap != nil {
 		heap.Remove(n.heap, int(n.index))

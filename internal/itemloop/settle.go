@@ -104,7 +104,7 @@ func (c *core[K, V]) settleClaim(ended *claim[K, V], t *tally, now time.Time) {
 	var back []*node[K]
 	for i, n := range ended.nodes {
 		r := &ended.results[i]
-		untried := n.retry == nil || n.retry.failures == 0 && !n.retry.told
+		untried := n.isUntried()
 		stays := c.settleItem(n, &ended.items[i], r, ended.picked)
 		if stays && !sameEpoch {
 			c.setRetry(n, nil)
@@ -149,21 +149,35 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 	listed, ok := c.view.get(n.id)
 	// A short deferral may be over already. It counts if it lay ahead of the call.
 	if !ok || listed.Event != called.Event || listed.DueAt.After(picked) {
-		if ok && n.due != nil && (c.TimedFirst || r.ended == failed && r.action == Continue) {
-			c.ready.noteRescheduled(n.id)
-			if n.lane != nil && n.lane.waiting != nil && !c.Strict {
-				n.lane.waiting.noteRescheduled(n.id)
-			}
+		if ok {
+			c.noteRescheduled(n, r)
 		}
 		c.forget(n)
 		c.toRefresh = append(c.toRefresh, n.id)
 		return false
 	}
 	c.describe(n, &listed)
+	c.setRetry(n, c.retryAfterCall(n, &listed, r))
+	return true
+}
+
+// noteRescheduled tells the lines of a timed item that comes ahead of others again and again.
+func (c *core[K, V]) noteRescheduled(n *node[K], r *result) {
+	if n.due == nil || !c.TimedFirst && (r.ended != failed || r.action != Continue) {
+		return
+	}
+	c.ready.noteRescheduled(n.id)
+	if n.lane != nil && n.lane.waiting != nil && !c.Strict {
+		n.lane.waiting.noteRescheduled(n.id)
+	}
+}
+
+// retryAfterCall returns how an item that is still due waits, or nil if it does not.
+func (c *core[K, V]) retryAfterCall(n *node[K], listed *Listed[K, V], r *result) *retry {
 	again := &retry{yieldsUpTo: c.view.position, round: c.round.number, event: listed.Event, dueAt: listed.DueAt, position: listed.Position}
 	switch {
 	case r.ended == notTried || r.ended == toldToWait && c.sequential:
-		return true
+		return n.retry
 	case r.ended == toldToWait:
 		// It comes first again. But if it is told twice, the wait may be for it alone,
 		// and then the other lanes go first.
@@ -177,7 +191,7 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 	case r.ended == handled:
 		again.until = c.now.Add(c.stayDelay)
 	case r.action == Stop || r.action == RetryItem && c.sequential:
-		again = nil // it stays in its place, and the whole loop waits
+		return nil // it stays in its place, and the whole loop waits
 	default:
 		again.failures, again.keepsPlace = 1, r.action == RetryItem
 		if n.retry != nil {
@@ -186,8 +200,7 @@ func (c *core[K, V]) settleItem(n *node[K], called *Item[K, V], r *result, picke
 		again.until = c.now.Add(c.backoff(again.failures, r.err))
 		c.round.newFailure = c.round.newFailure || again.failures == 1
 	}
-	c.setRetry(n, again)
-	return true
+	return again
 }
 
 // judge decides what one of many concurrent calls says about an outage.

@@ -12,6 +12,7 @@ import (
 	"github.com/duly-go/duly/idempotency"
 	"github.com/duly-go/duly/leader"
 	"github.com/duly-go/duly/leader/cluster/internal/rpc"
+	"github.com/duly-go/duly/ops"
 	"github.com/hashicorp/raft"
 )
 
@@ -62,8 +63,11 @@ type Node struct {
 }
 
 var (
-	_ dcb.Store      = (*Node)(nil)
-	_ leader.Elector = (*Node)(nil)
+	_ dcb.Store           = (*Node)(nil)
+	_ leader.Elector      = (*Node)(nil)
+	_ ops.ClusterManager  = (*Node)(nil)
+	_ ops.NodeNamer       = (*Node)(nil)
+	_ ops.StorageReporter = (*Node)(nil)
 )
 
 // Read implements [dcb.Store] from this node's file. It needs no quorum.

@@ -60,12 +60,12 @@ func failuresTouchNoOtherCaller(p *probe) {
 }
 
 func closeEndsEveryCall(p *probe) {
-	closer, ok := p.store.(io.Closer)
+	closer, ok := dcb.As[io.Closer](p.store)
 	if !ok {
 		p.Skip("the store is not an io.Closer")
 	}
 	wantLeasesEnded := func() {}
-	if elector, ok := p.store.(leader.Elector); ok {
+	if elector, ok := dcb.As[leader.Elector](p.store); ok {
 		lease := p.acquire(p.name("lease"), "a")
 		await := background(p, func() (leader.Lease, error) {
 			return elector.Acquire(p.ctx, leader.Candidate{Lease: p.name("lease"), Instance: "b"})

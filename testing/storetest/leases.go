@@ -23,7 +23,7 @@ func leaseCases() []testCase {
 }
 
 func (p *probe) elector() leader.Elector {
-	elector, ok := p.store.(leader.Elector)
+	elector, ok := dcb.As[leader.Elector](p.store)
 	if !ok {
 		p.Skip("the store is not a leader.Elector")
 	}

@@ -41,7 +41,7 @@ func agreesWithModel(p *probe) {
 // someFences returns fences to draw from: mostly none, then a current and an outdated one.
 func (p *probe) someFences(m *model) []dcb.Fence {
 	fences := make([]dcb.Fence, 12)
-	if _, elects := p.store.(leader.Elector); !elects {
+	if _, elects := dcb.As[leader.Elector](p.store); !elects {
 		return fences
 	}
 	earlier := p.acquire(p.name("lease"), "a")

@@ -23,6 +23,7 @@ const caseTimeout = 2 * time.Minute
 //
 // The cases on fences and leases run if the store is also a leader.Elector.
 // If it is an [io.Closer], one case closes it, so the cleanup is a second Close.
+// Both are looked for through wrappers, with [dcb.As].
 func Run(t *testing.T, open func(t *testing.T) dcb.Store) {
 	t.Helper()
 	RunShared(t, func(t *testing.T) []dcb.Store { return []dcb.Store{open(t)} })
@@ -31,7 +32,8 @@ func Run(t *testing.T, open func(t *testing.T) dcb.Store) {
 // RunShared is [Run] for a store that several processes can share. Each call of
 // open returns handles on one new store, as independent as those of separate
 // processes. Concurrent writers are spread over them, which finds a store that
-// keeps its order only by a lock in one process's memory.
+// keeps its order only by a lock in one process's memory. That takes at least two
+// handles, and three is a good number.
 func RunShared(t *testing.T, open func(t *testing.T) []dcb.Store) {
 	t.Helper()
 	for _, group := range groups() {

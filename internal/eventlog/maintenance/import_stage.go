@@ -83,6 +83,11 @@ func validate(request *ops.ImportRequest) error {
 	if len(request.Events) > 1 && request.Key == "" {
 		return &ops.LineError{Line: request.Lines[0], Err: errors.New("an append of several events needs a key: give one, or split it")}
 	}
+	// Dropping it, as an append does, would lose the keys of a copy in silence.
+	if key := request.Events[0].Key; key != "" && request.Key == "" {
+		return &ops.LineError{Line: request.Lines[0], Err: fmt.Errorf("the event has the key %.80q, but its request has none: "+
+			"give the key of the append in the request, or clear the event's", key)}
+	}
 	if err := dcb.ValidateAppend(requestToAppend(request)); err != nil {
 		return &ops.LineError{Line: request.Lines[0], Err: err}
 	}
@@ -90,6 +95,11 @@ func validate(request *ops.ImportRequest) error {
 }
 
 func (s *stage) take(request *ops.ImportRequest, store *eventlog.Conn) (err error) {
+	if request.Lines == nil {
+		for i := range request.Events {
+			request.Lines = append(request.Lines, s.events+s.skipped+int64(i)+1)
+		}
+	}
 	if err := validate(request); err != nil {
 		return err
 	}
