@@ -392,12 +392,10 @@ func TestTheBookmarkCostsNoCommitForEachBatch(t *testing.T) {
 			}
 			return next(ctx, requests...)
 		}}
-		app := Start(t, backend, duly.Config{}, Work(finishAsync))
-		for _, event := range Many("late", 10) {
-			app.Raise(event)
-		}
-		Pass(time.Second)
-		Same(t, "moves of the bookmark", moves.All(), 2000, 2020)
+		Start(t, backend, duly.Config{}, Work(taking(2*time.Millisecond, finishAsync)))
+		Pass(time.Minute)
+		// Twenty batches take two seconds.
+		Same(t, "moves of the bookmark", moves.All(), 1550, 2000)
 	})
 }
 

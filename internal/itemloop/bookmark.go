@@ -9,7 +9,7 @@ import (
 	"github.com/duly-go/duly/internal/processor"
 )
 
-// bookmarkInterval is the least time between two moves of a bookmark.
+// bookmarkInterval is how long a busy loop's bookmark may lag.
 const bookmarkInterval = time.Second
 
 // A bookmark records how far a loop has written. No call depends on it, since a
@@ -22,8 +22,8 @@ type bookmark struct {
 	position dcb.Position
 	known    bool
 	fence    dcb.Fence
-	// moved is when it last did, and behind since when it has had cause to.
-	moved, yieldsUpTo time.Time
+	// lagsSince is zero while it is up to date.
+	lagsSince time.Time
 }
 
 func (b *bookmark) load(ctx context.Context) (err error) {
@@ -36,29 +36,20 @@ func (b *bookmark) load(ctx context.Context) (err error) {
 
 func (b *bookmark) lags(wrote dcb.Position) bool { return b.known && wrote > max(b.position, 0) }
 
-// move stores the position if it is time to, or else returns how long that is.
-func (b *bookmark) move(
-	ctx context.Context, input processor.StepInput, wrote dcb.Position, now time.Time, idle bool,
-) (time.Duration, error) {
+// move stores the position if it is time to.
+func (b *bookmark) move(ctx context.Context, input processor.StepInput, wrote dcb.Position, now time.Time, idle bool) error {
 	b.fence = input.Fence
 	if !b.lags(wrote) {
-		return never, nil
+		return nil
 	}
-	if b.yieldsUpTo.IsZero() {
-		b.yieldsUpTo = now
+	if b.lagsSince.IsZero() {
+		b.lagsSince = now
 	}
-	due := b.yieldsUpTo.Add(bookmarkInterval)
-	if idle {
-		due = b.moved.Add(bookmarkInterval)
+	if !idle && now.Sub(b.lagsSince) < bookmarkInterval {
+		return nil
 	}
-	switch {
-	case input.Inline && !idle:
-		return never, nil
-	case !input.Inline && due.After(now):
-		return due.Sub(now), nil
-	}
-	b.moved, b.yieldsUpTo = now, time.Time{}
-	return never, b.store(ctx, wrote)
+	b.lagsSince = time.Time{}
+	return b.store(ctx, wrote)
 }
 
 // finish makes a last move. If that fails, the next holder's first write makes up for it.

@@ -120,17 +120,13 @@ func (l *Loop[K, V]) advance(ctx context.Context, input processor.StepInput, mos
 	if err != nil {
 		return l.fail(input.Fail(fmt.Errorf("read the to-do list: %w", err)))
 	}
-	idle := l.core.busy == 0 && p.delay > 0
-	wait, err := l.bookmark.move(ctx, input, l.wrote, l.paceTime(input), idle)
-	if err != nil {
+	idle := l.core.busy == 0 && p.delay > 0 && p.reason != ops.WaitRate
+	if err := l.bookmark.move(ctx, input, l.wrote, l.paceTime(input), idle); err != nil {
 		fault := input.Fail(err)
 		if p.hold && p.delay != never {
 			fault.Delay = max(fault.Delay, p.delay) // a backoff is still owed, whichever fault came after it
 		}
 		return l.fail(fault)
-	}
-	if !p.hold && l.report.Err == nil { // listeners are told the delay after a failure
-		p.delay = min(p.delay, wait)
 	}
 	return l.outcome(p)
 }
