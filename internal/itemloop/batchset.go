@@ -1,7 +1,9 @@
 package itemloop
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -126,24 +128,29 @@ func (s *batchSet[K, V]) overdueCalls() int {
 	return s.overdue
 }
 
-// calls returns those in flight, oldest first, and how many are overdue.
-func (s *batchSet[K, V]) calls() (calls []ops.Call, overdue int) {
+// A numberedCall is a call with the number of its batch, which orders calls of equal age.
+type numberedCall struct {
+	ops.Call
+	number int
+}
+
+func byAge(a, b numberedCall) int { return cmp.Or(a.Since.Compare(b.Since), a.number-b.number) }
+
+// calls returns those in flight, in no order, and how many are overdue.
+func (s *batchSet[K, V]) calls() (calls []numberedCall, overdue int) {
 	s.mu.Lock()
-	batches, overdue := make([]*batch[K, V], 0, len(s.running)), s.overdue
-	for b := range s.running {
-		batches = append(batches, b)
-	}
+	batches, overdue := slices.Collect(maps.Keys(s.running)), s.overdue
 	s.mu.Unlock()
-	slices.SortFunc(batches, func(a, b *batch[K, V]) int { return a.number - b.number })
 	for _, b := range batches {
-		calls = append(calls, b.current())
+		calls = append(calls, numberedCall{b.current(), b.number})
 	}
-	slices.SortStableFunc(calls, func(a, b ops.Call) int { return a.Since.Compare(b.Since) })
 	return calls, overdue
 }
 
+// items names those in flight, oldest first.
 func (s *batchSet[K, V]) items() (items []string) {
 	calls, _ := s.calls()
+	slices.SortFunc(calls, byAge)
 	for _, call := range calls {
 		items = append(items, call.Item)
 	}
@@ -154,7 +161,7 @@ func (s *batchSet[K, V]) inspect(status *ops.Status) {
 	calls, overdue := s.calls()
 	status.CallsInFlight, status.CallsOverdue = len(calls), overdue
 	if len(calls) > 0 {
-		status.OldestCall = new(calls[0])
+		status.OldestCall = new(slices.MinFunc(calls, byAge).Call)
 	}
 }
 

@@ -34,9 +34,10 @@ type report struct {
 // sent, a few times a second at most, and once more when the leadership ends.
 func (w *Worker) report(leadership context.Context, lease leader.Lease, changed <-chan struct{}) {
 	var sent []byte
+	inFlight := 0
 	for last := false; !last; sleep(leadership, reportInterval) {
 		var calls <-chan time.Time
-		if w.Running != nil && len(w.Running()) > 0 {
+		if inFlight > 0 {
 			calls = time.After(callsInterval)
 		}
 		select {
@@ -47,7 +48,9 @@ func (w *Worker) report(leadership context.Context, lease leader.Lease, changed 
 		}
 		ctx, cancel := context.WithTimeout(w.runtime.working, reportTimeout)
 		_ = Guard(func() error { // a report is a courtesy, and the next step brings another
-			if encoded := w.encodeReport(ctx); !bytes.Equal(encoded, sent) && lease.Report(ctx, encoded) == nil {
+			status := w.localStatus()
+			inFlight = status.CallsInFlight
+			if encoded := w.encodeReport(ctx, status); !bytes.Equal(encoded, sent) && lease.Report(ctx, encoded) == nil {
 				sent = encoded
 			}
 			return nil
@@ -56,8 +59,8 @@ func (w *Worker) report(leadership context.Context, lease leader.Lease, changed 
 	}
 }
 
-func (w *Worker) encodeReport(ctx context.Context) []byte {
-	r := report{Status: w.localStatus(), Query: w.Query}
+func (w *Worker) encodeReport(ctx context.Context, status ops.Status) []byte {
+	r := report{Status: status, Query: w.Query}
 	if w.Items != nil {
 		if page, err := w.Items(ctx, ops.ItemsRequest{Processor: w.Name, Limit: reportedItems}); err == nil {
 			r.Items = &ops.ItemsPage{Items: page.Items, Partial: page.Partial || page.Next != ""}
