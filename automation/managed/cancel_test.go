@@ -164,14 +164,7 @@ func TestACancelBeforeTranslateBeginsKeepsItFromBeginning(t *testing.T) {
 		calls, diskBack := &apptest.List[item]{}, time.Now().Add(10*time.Second)
 		x := translating(calls, answer)
 		x.Workers, x.Rate = 10, automation.Rate{Calls: 1, Per: time.Second}
-		i := start(t, &apptest.Faulty{Backend: store, OnAppend: func(
-			ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
-		) ([]dcb.Result, error) {
-			if carries(requests, "duly.ItemAttempted") {
-				time.Sleep(time.Until(diskBack))
-			}
-			return next(ctx, requests...)
-		}}, x)
+		i := start(t, holdingAttempts(store, diskBack), x)
 		i.Raise(askMany("j", 10)...)
 		apptest.Pass(10*time.Second + time.Millisecond)
 		before := len(calls.All())

@@ -67,13 +67,5 @@ func (p plan[V]) settings() map[string]string {
 	return settings
 }
 
-// delay is the wait after a failed attempt. It is never zero, so that the loop
-// sees the item as deferred. If Backoff panics, it is the default's, with the panic.
-func (p plan[V]) delay(failures int, cause error) (time.Duration, error) {
-	wait := itemloop.DefaultBackoff(failures, cause)
-	err := processor.Guard(func() error { wait = p.backoff(failures, cause); return nil })
-	return max(wait, time.Millisecond), err
-}
-
 // Silent is the OnExhausted of a list whose abandoned row is record enough.
 func Silent[V any](Item[V], string) dcb.Command { return nil }

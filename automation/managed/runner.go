@@ -155,6 +155,6 @@ func (r *runner[V]) pause(failures int, cause error) time.Duration {
 	if isOutage(cause) || errors.Is(cause, dcb.ErrConflict) {
 		return processor.StepInput{Failures: failures - 1}.Fail(cause).Delay
 	}
-	wait, _ := r.plan.delay(failures, cause) // the rows of failed attempts show a panic
+	wait, _ := itemloop.Delay(r.plan.backoff, failures, cause) // the rows of failed attempts show a panic
 	return wait
 }

@@ -113,7 +113,7 @@ func (t *task[V]) fail(ctx context.Context, attempt progress, cause error) error
 	attempt.Calls, attempt.LastError, attempt.DueAt = 0, clip(cause), time.Time{}
 	attempt.Permanent = isPermanent(cause)
 	if !attempt.Permanent && attempt.Attempts < t.entry.maxAttempts {
-		wait, err := t.plan.delay(attempt.Attempts, cause)
+		wait, err := itemloop.Delay(t.plan.backoff, attempt.Attempts, cause)
 		if err != nil {
 			attempt.LastError += "; the default wait applies, since Backoff failed: " + clip(err)
 		}

@@ -54,6 +54,18 @@ func refuseBad(ctx context.Context, item item) (string, error) {
 	return answer(ctx, item)
 }
 
+// holdingAttempts delays the commit before each call until the given time.
+func holdingAttempts(store *apptest.Store, until time.Time) *apptest.Faulty {
+	return &apptest.Faulty{Backend: store, OnAppend: func(
+		ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
+	) ([]dcb.Result, error) {
+		if carries(requests, "duly.ItemAttempted") {
+			time.Sleep(time.Until(until))
+		}
+		return next(ctx, requests...)
+	}}
+}
+
 func TestAnItemHoldsItsLaneUntilItIsClosedAlsoAfterARestart(t *testing.T) {
 	inBubble(t, func(t *testing.T, store *apptest.Store) {
 		calls := &apptest.List[item]{}
@@ -86,14 +98,7 @@ func TestARateHoldsAtTheCallAndNotAtTheCommitBeforeIt(t *testing.T) {
 		calls, diskBack := &apptest.List[item]{}, time.Now().Add(time.Second)
 		x := translating(calls, answer)
 		x.Workers, x.Rate = 10, automation.Rate{Calls: 4, Per: time.Second}
-		i := start(t, &apptest.Faulty{Backend: store, OnAppend: func(
-			ctx context.Context, requests []dcb.AppendRequest, next apptest.AppendFunc,
-		) ([]dcb.Result, error) {
-			if carries(requests, "duly.ItemAttempted") {
-				time.Sleep(time.Until(diskBack))
-			}
-			return next(ctx, requests...)
-		}}, x)
+		i := start(t, holdingAttempts(store, diskBack), x)
 		i.Raise(askMany("j", 6)...)
 		apptest.Pass(time.Minute)
 		all := calls.All()

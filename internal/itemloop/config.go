@@ -50,6 +50,14 @@ func DefaultBackoff(failures int, _ error) time.Duration {
 	return processor.Doubling(10*time.Second, 5*time.Minute, failures)
 }
 
+// Delay asks a user's backoff, and is never zero. If that panics, it is the
+// default's, with the panic.
+func Delay(backoff func(int, error) time.Duration, failures int, cause error) (time.Duration, error) {
+	wait := DefaultBackoff(failures, cause)
+	err := processor.Guard(func() error { wait = backoff(failures, cause); return nil })
+	return max(wait, time.Millisecond), err
+}
+
 // check notes the settings that are negative or absurd.
 func (c *Config[K, V]) check(r *processor.Registry, what string) {
 	if c.Workers < 0 || c.Workers > maxWorkers {

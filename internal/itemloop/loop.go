@@ -251,11 +251,11 @@ func (l *Loop[K, V]) collect() {
 
 // backoff falls back on the default if the user's function panics.
 func (l *Loop[K, V]) backoff(failures int, cause error) time.Duration {
-	wait := DefaultBackoff(failures, cause)
-	if err := processor.Guard(func() error { wait = l.config.Backoff(failures, cause); return nil }); err != nil {
+	wait, err := Delay(l.config.Backoff, failures, cause)
+	if err != nil {
 		l.report.Failure = &ops.Failure{Error: fmt.Sprintf("%v; the default wait applies, since the backoff failed: %v", cause, err)}
 	}
-	return max(wait, time.Millisecond)
+	return wait
 }
 
 // drain does not count overdue calls among those in flight.

@@ -3,13 +3,13 @@ package dulytest
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/duly-go/duly"
 	"github.com/duly-go/duly/automation"
+	"github.com/duly-go/duly/internal/itemloop"
 	"github.com/duly-go/duly/ops"
 )
 
@@ -161,11 +161,7 @@ func (r *harness) expectItems(name, status string, want []string) {
 func idTexts[K automation.ID](ids []K) []string {
 	texts := make([]string, len(ids))
 	for i, id := range ids {
-		if value := reflect.ValueOf(id); value.Kind() == reflect.String {
-			texts[i] = value.String()
-		} else {
-			texts[i] = fmt.Sprintf("%d", value.Interface())
-		}
+		texts[i] = itemloop.IDText(id)
 	}
 	return texts
 }
