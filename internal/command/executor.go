@@ -123,21 +123,17 @@ func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool,
 	}
 	// After the head is pinned: a first attempt that the decision could see is
 	// then always found, and never mistaken for a reason to reject.
-	var request dcb.AppendRequest
-	if e.call.KeyIsNew {
-		request, err = e.prepare(ctx, e.command, head, e.call)
-	}
-	if e.call.Key != nil && (err != nil || len(request.Events) == 0) {
-		known, err := e.Store.Lookup(ctx, e.call.Key.String(), e.call.Fingerprint)
-		if err != nil {
-			return dcb.Result{}, false, err
-		}
-		if known.Duplicate {
-			return known, false, e.moveBookmark(ctx)
-		}
-	}
 	if !e.call.KeyIsNew {
-		request, err = e.prepare(ctx, e.command, head, e.call)
+		if first, err := e.firstResult(ctx); err != nil || first.Duplicate {
+			return first, false, err
+		}
+	}
+	request, err := e.prepare(ctx, e.command, head, e.call)
+	// An append finds a repeat by itself.
+	if e.call.KeyIsNew && (err != nil || len(request.Events) == 0) {
+		if first, err := e.firstResult(ctx); err != nil || first.Duplicate {
+			return first, false, err
+		}
 	}
 	if err != nil {
 		return dcb.Result{}, false, err
@@ -161,6 +157,18 @@ func (e *execution) attempt(ctx context.Context) (result dcb.Result, again bool,
 		return dcb.Result{}, false, err
 	}
 	return results[0], false, nil
+}
+
+// firstResult settles a call whose key is known, and otherwise returns the zero Result.
+func (e *execution) firstResult(ctx context.Context) (dcb.Result, error) {
+	if e.call.Key == nil {
+		return dcb.Result{}, nil
+	}
+	first, err := e.Store.Lookup(ctx, e.call.Key.String(), e.call.Fingerprint)
+	if err != nil || !first.Duplicate {
+		return dcb.Result{}, err
+	}
+	return first, e.moveBookmark(ctx)
 }
 
 func (e *execution) moveBookmark(ctx context.Context) error {

@@ -246,7 +246,7 @@ func (b *batch[K, V]) count(report *processor.Outcome) {
 			continue
 		}
 		item := IDText(b.items[i].ID)
-		report.Failure = (&ops.Failure{Error: fmt.Sprint(r.err), Item: item})
+		report.Failure = &ops.Failure{Error: fmt.Sprint(r.err), Item: item}
 		if r.ended == failed {
 			report.Failed++
 		}

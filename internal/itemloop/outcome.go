@@ -45,15 +45,15 @@ func (l *Loop[K, V]) outcome(p pause) processor.Outcome {
 	l.waitStatus.Store(shown)
 
 	outcome := l.takeReport()
-	outcome.Delay, outcome.Hold = min(p.delay, processor.Forever), p.hold
-	if p.delay != never && p.hold {
-		outcome.Delay = p.delay
-	}
-	if !p.hold {
-		outcome.Delay = min(outcome.Delay, l.config.Poll)
+	outcome.Delay, outcome.Hold = p.delay, p.hold
+	switch {
+	case !p.hold:
+		outcome.Delay = min(p.delay, l.config.Poll, processor.Forever)
 		if l.config.Pure {
 			outcome.NothingBefore = p.delay
 		}
+	case p.delay == never:
+		outcome.Delay = processor.Forever
 	}
 	if outcome.Err != nil && c.busy > 0 && p.reason == "" {
 		outcome.Delay = 0 // listeners are told of the delay, and the next call has begun already

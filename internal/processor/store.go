@@ -16,6 +16,7 @@ const storeDeadline = 30 * time.Second
 // deadlineStore bounds the calls that wait for the disk or for peers.
 type deadlineStore struct {
 	dcb.Store
+	// appended is raised to the position of each result, for [Runtime.Seen].
 	appended *atomic.Int64
 }
 
